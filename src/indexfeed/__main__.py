@@ -1,0 +1,5 @@
+"""`python -m indexfeed`."""
+
+from indexfeed.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Who is who: directories, aliasers, and the final form of an ACL."""

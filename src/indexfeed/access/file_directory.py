@@ -1,0 +1,68 @@
+"""The `file` directory."""
+
+import codecs
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from pydantic import field_validator
+
+from indexfeed.access.membership_table import EXPECTED, MembershipTable
+from indexfeed.clients.text_file import read_text
+from indexfeed.model.directory import Directory, DirectorySettings, Membership
+from indexfeed.model.errors import SourceError
+from indexfeed.model.settings import JobPath
+
+_LIMIT_MB = 256
+_TITLE_LINES = 20
+
+
+class FileDirectorySettings(DirectorySettings):
+    path: JobPath
+    """A CSV file with the columns `group_name`, `member` and optionally `member_type`."""
+    encoding: str | None = None
+    """The file's code page, such as `cp1252`. UTF-8, and UTF-16 with a byte-order mark, need no setting."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str | None) -> str | None:
+        try:
+            return encoding and codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError("is not a known encoding") from None
+
+
+class FileDirectory(Directory[FileDirectorySettings]):
+    """Memberships from a CSV file, as a spreadsheet saves it."""
+
+    settings_model = FileDirectorySettings
+
+    def memberships(self) -> Iterator[Membership]:
+        try:
+            lines = io.StringIO(read_text(self.settings.path, _LIMIT_MB, self.settings.encoding))
+            table, headings, delimiter, above = self._find_headings(lines)
+        except ValueError as error:
+            raise SourceError(f"{self.settings.path} {error}") from None
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            for row in rows:
+                if any(map(str.strip, row[len(headings) :])):
+                    raise ValueError(f'more cells than headings; put quotes around a name that holds "{delimiter}"')
+                if row != headings and (membership := table.read(row)):
+                    if "\n" in membership.group + membership.member:
+                        raise ValueError("a name runs over several lines; write one member on each row")
+                    yield membership
+        except (ValueError, csv.Error) as error:
+            raise SourceError(f"{self.settings.path}, line {above + rows.line_num}: {error}") from None
+
+    def _find_headings(self, lines: io.StringIO) -> tuple[MembershipTable, list[str], str, int]:
+        """Pass over any title lines. The delimiter is the one that splits a line into the expected headings."""
+        for number, line in enumerate(islice(lines, _TITLE_LINES), 1):
+            for delimiter in ",;\t|":
+                with suppress(csv.Error):
+                    headings = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                    if MembershipTable.fits(headings):
+                        return MembershipTable(headings, self.context.naming), headings, delimiter, number
+        raise ValueError(f"needs a line of headings with {EXPECTED}")

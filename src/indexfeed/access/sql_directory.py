@@ -1,0 +1,31 @@
+"""The `sql` directory."""
+
+from collections.abc import Iterator
+
+from indexfeed.access.membership_table import MembershipTable
+from indexfeed.clients.sql_settings import QuerySettings, run_query
+from indexfeed.model.directory import Directory, DirectorySettings, Membership
+from indexfeed.model.errors import SourceError
+
+
+class SqlDirectorySettings(QuerySettings, DirectorySettings):
+    pass
+
+
+class SqlDirectory(Directory[SqlDirectorySettings]):
+    """Memberships from a query that returns `group_name`, `member` and optionally `member_type`."""
+
+    settings_model = SqlDirectorySettings
+
+    def memberships(self) -> Iterator[Membership]:
+        with run_query(self.settings, self.context) as rows:
+            try:
+                table = MembershipTable([column.name for column in rows.columns], self.context.naming)
+            except ValueError as error:
+                raise self.context.error("query", str(error)) from None
+            while batch := rows.fetch(5000):
+                try:
+                    # An outer join gives a user who is in no group a row without one.
+                    yield from filter(None, (table.read(row) for row in batch if table.has_group(row)))
+                except ValueError as error:
+                    raise SourceError(str(error)) from None

@@ -1,0 +1,34 @@
+"""The command line: one module for each command. Each imports the rest of indexfeed only when it runs."""
+
+import typer
+
+from indexfeed.cli import check, explain, failures, init, plan, runs, schema, search, status, sync
+from indexfeed.cli.invocation import before_the_command, command
+
+app = typer.Typer(
+    name="indexfeed",
+    help="Keeps a search index true to your databases: what they hold, what they no longer hold, and who may read it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.callback()(before_the_command)
+for _function in (
+    init.init,
+    check.check,
+    plan.plan,
+    sync.sync,
+    search.search,
+    explain.explain,
+    status.status,
+    runs.runs,
+    failures.failures,
+    schema.schema,
+):
+    app.command()(command(_function))
+
+
+def main() -> None:
+    app()

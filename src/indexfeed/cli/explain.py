@@ -1,0 +1,36 @@
+"""`indexfeed explain`."""
+
+from typing import Annotated
+
+import typer
+
+from indexfeed.cli import output
+from indexfeed.cli.invocation import OK, Anonymous, Invocation, User
+
+
+def explain(
+    call: Invocation,
+    source: Annotated[str, typer.Argument(help="The source's name.")],
+    id: Annotated[str, typer.Argument(help="The document's id.")],
+    user: User = None,
+    anonymous: Anonymous = False,
+) -> int:
+    """Say why a document is or is not in the index, and why a user can or cannot see it."""
+    from indexfeed.query.explain import explain
+    from indexfeed.query.reader import choose_reader
+
+    with call.parts() as parts:
+        found = explain(parts, source, id, choose_reader(parts, user, anonymous))
+    if call.json:
+        output.json(found)
+        return OK
+    output.line(f"{source} {id}: ", output.text(found.state, "bold"))
+    output.line(f"  {found.reason}")
+    if found.allow is not None:
+        output.line(f"  allow: {', '.join(found.allow) or 'nobody'}")
+    if found.deny:
+        output.line(f"  deny: {', '.join(found.deny)}")
+    if found.visible is not None:
+        verdict = output.text("can see it", "green") if found.visible else output.text("cannot see it", "red")
+        output.line(f"  {user or 'somebody anonymous'} ", verdict, f": {found.access}")
+    return OK

@@ -1,0 +1,33 @@
+"""`indexfeed failures`."""
+
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from indexfeed.cli import output
+from indexfeed.cli.invocation import OK, Invocation, Sources
+
+
+def failures(
+    call: Invocation,
+    sources: Sources = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="Only this many.")] = 1000,
+) -> int:
+    """List what failed, and why. Each sync tries these again."""
+    from indexfeed.query.status import failures
+
+    with call.parts() as parts:
+        found = list(islice(failures(parts, sources or ()), limit + 1))
+    if len(found) > limit:
+        found.pop()
+        output.notice(f"there are more than {limit:,}; raise --limit to see them")
+    if call.json:
+        output.json(found)
+    elif not found:
+        output.line("No failures.")
+    else:
+        output.table(
+            ["source", "id", "reason"], ([one.source, one.id or one.scope or "-", one.reason] for one in found)
+        )
+    return OK

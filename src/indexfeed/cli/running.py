@@ -1,0 +1,94 @@
+"""What `sync` and `plan` share: their options, the progress bar, Ctrl-C and the summary."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from indexfeed.cli import output
+from indexfeed.cli.invocation import INTERRUPTED, Invocation, exit_status
+
+if TYPE_CHECKING:
+    from indexfeed.model.report import Report
+    from indexfeed.sync.options import Control
+
+Full = Annotated[bool, typer.Option("--full", help="Send everything again, changed or not.")]
+Changes = Annotated[bool, typer.Option("--changes", help="Read only the change feeds, of sources that have one.")]
+NoDelete = Annotated[bool, typer.Option("--no-delete", help="Keep documents that are missing from their source.")]
+Approve = Annotated[
+    bool, typer.Option("--approve-deletes", help="Delete the documents that are held and are still missing.")
+]
+
+
+@contextmanager
+def watched() -> Iterator["Control"]:
+    """A progress bar on a terminal. The first Ctrl-C or SIGTERM stops cleanly, and the second at once."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+    from indexfeed.sync.options import Control
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    bar = Progress(*columns, console=output.console(stderr=True), transient=True, refresh_per_second=4)
+    tasks: dict[str, TaskID] = {}
+
+    def show(source: str, listed: int, expected: int) -> None:
+        if source not in tasks:
+            for earlier in tasks.values():
+                bar.remove_task(earlier)
+            tasks.clear()
+            tasks[source] = bar.add_task(output.plain(source), total=None)
+        bar.update(tasks[source], completed=listed, total=max(expected, listed) if expected else None)
+
+    control = Control(progress=show)
+
+    def stop(number: int, frame: object) -> None:
+        control.stop.set()
+        signal.signal(number, signal.SIG_DFL)  # dying is always safe
+        output.notice("stopping: keeping what is done. Press Ctrl-C again to stop at once")
+
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ():
+            stack.callback(signal.signal, number, signal.signal(number, stop))
+        if sys.stderr.isatty():
+            stack.enter_context(bar)
+        yield control
+
+
+def summarise(call: Invocation, report: "Report") -> int:
+    """Print the report, and return the exit status."""
+    from indexfeed.model.report import COUNTS
+
+    if call.json:
+        output.json(report)
+    else:
+        rows = [*report.sources.items(), *([("total", report)] if len(report.sources) != 1 else [])]
+        output.table(
+            ["source", *(count.removesuffix("_updated") for count in COUNTS), "status"],
+            ([name, *(getattr(row, count) for count in COUNTS), output.status(row.status)] for name, row in rows),
+        )
+        for name, directory in report.directories.items():
+            if directory.status == "ok":
+                change = "changed" if directory.changed else "unchanged"
+                output.line(f"directory {name}: {directory.memberships:,} memberships, {change}")
+    _explain(report)
+    return INTERRUPTED if report.interrupted else exit_status(report.status, report.job_error)
+
+
+def _explain(report: "Report") -> None:
+    causes: dict[str, list[str]] = {}
+    for name, source in report.sources.items():
+        for note in source.notes:
+            output.notice(f"{name}: {note}")
+        if source.error:
+            causes.setdefault(source.error, []).append(f"sources.{name}")
+    for name, directory in report.directories.items():
+        if directory.error:
+            causes.setdefault(directory.error, []).append(f"directories.{name}")
+    for cause, places in causes.items():
+        output.error(cause if places[0] in cause else f"{', '.join(places)}: {cause}")
+    if report.interrupted:
+        output.notice("interrupted; the next sync goes on from here")

@@ -1,0 +1,50 @@
+"""`indexfeed search`."""
+
+import html
+import re
+from typing import Annotated
+
+import typer
+
+from indexfeed.cli import output
+from indexfeed.cli.invocation import OK, Anonymous, Invocation, User
+
+
+def search(
+    call: Invocation,
+    query: Annotated[list[str], typer.Argument(help='Words, "a phrase", field:value, field:[1 TO 5], or * for all.')],
+    user: User = None,
+    anonymous: Anonymous = False,
+    limit: Annotated[int, typer.Option(help="How many hits to show.")] = 10,
+    offset: Annotated[int, typer.Option(help="How many hits to skip.")] = 0,
+    sort: Annotated[str | None, typer.Option(metavar="FIELD", help="Sort by FIELD, or by FIELD:desc.")] = None,
+    facet: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="Count the hits by FIELD.")] = None,
+) -> int:
+    """Search the index: all of it, or only what one user may read."""
+    from indexfeed.query.reader import choose_reader
+    from indexfeed.query.search import search
+
+    with call.parts() as parts:
+        results = search(
+            parts, " ".join(query), choose_reader(parts, user, anonymous), limit, offset, sort, facet or ()
+        )
+        if not results.total and not parts.ledger.sources():
+            output.notice("this job has not been synced yet; run `indexfeed sync`")
+    if call.json:
+        output.json(results)
+        return OK
+    shown = len(results.hits)
+    page = f", showing {offset + 1:,} to {offset + shown:,}" if 0 < shown < results.total else ""
+    output.line(f"{results.total:,} {'hit' if results.total == 1 else 'hits'}{page}")
+    for hit in results.hits:
+        output.line()
+        output.line(output.text(hit.title or "(no title)", "bold"), output.text(f"  {hit.source} {hit.id}", "dim"))
+        if hit.url:
+            output.line(output.text(f"  {hit.url}", "cyan"))
+        pieces = [html.unescape(piece) for piece in re.split("</?b>", hit.snippet)]
+        if hit.snippet and "".join(pieces) != hit.title:
+            output.line("  ", *(output.text(piece, "bold yellow" if at % 2 else "") for at, piece in enumerate(pieces)))
+    for name, values in results.facets.items():
+        output.line()
+        output.table([name, "hits"], ([value.value, value.count] for value in values))
+    return OK

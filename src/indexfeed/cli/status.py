@@ -1,0 +1,46 @@
+"""`indexfeed status`."""
+
+from typing import Annotated
+
+import typer
+
+from indexfeed.cli import output
+from indexfeed.cli.invocation import OK, Invocation, Sources
+
+_COUNTS = ("documents", "pending", "failed", "skipped", "held", "hidden")
+
+
+def status(
+    call: Invocation,
+    sources: Sources = None,
+    limit: Annotated[int, typer.Option(min=0, help="How many held ids to list for each source.")] = 100,
+) -> int:
+    """Count each source's documents, and list the deletes that wait for approval."""
+    from indexfeed.query.status import status
+
+    with call.parts() as parts:
+        found = status(parts, sources or (), limit)
+    if call.json:
+        output.json(found)
+        return OK
+    output.table(
+        ["source", *_COUNTS, "last good run"],
+        (
+            [
+                name if one.in_job else f"{name} (removed)",
+                *(getattr(one, c) for c in _COUNTS),
+                one.last_good_run or "never",
+            ]
+            for name, one in found.sources.items()
+        ),
+    )
+    for name, directory in found.directories.items():
+        output.line(
+            f"directory {name}: {directory.memberships:,} memberships, read {directory.last_good_run or 'never'}"
+        )
+    for name, one in found.sources.items():
+        if one.held_ids:
+            more = f", and {rest:,} more (--limit)" if (rest := one.held - len(one.held_ids)) else ""
+            output.line()
+            output.line(f"held in {name}: {', '.join(one.held_ids)}{more}")
+    return OK

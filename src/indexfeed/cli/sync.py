@@ -1,0 +1,21 @@
+"""`indexfeed sync`."""
+
+from indexfeed.cli.invocation import Invocation, Sources
+from indexfeed.cli.running import Approve, Changes, Full, NoDelete, summarise, watched
+
+
+def sync(
+    call: Invocation,
+    sources: Sources = None,
+    full: Full = False,
+    changes: Changes = False,
+    no_delete: NoDelete = False,
+    approve_deletes: Approve = False,
+) -> int:
+    """Bring the index up to date: directories, then content."""
+    from indexfeed.sync.options import Options
+    from indexfeed.sync.run import run
+
+    with watched() as control, call.parts(create=True) as parts:
+        report = run(parts, Options(tuple(sources or ()), full, changes, not no_delete, approve_deletes), control)
+    return summarise(call, report)

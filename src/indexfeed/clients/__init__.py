@@ -1,0 +1,1 @@
+"""Connections to the outside: databases, text files, child processes."""

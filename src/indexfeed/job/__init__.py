@@ -1,0 +1,1 @@
+"""Reads and writes the job file, finds extensions and builds the parts."""

@@ -1,0 +1,61 @@
+"""The context that each part is given."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from indexfeed.clients.text_file import read_text
+from indexfeed.job.job_file import JobFile
+from indexfeed.ledger.ledger import Ledger
+from indexfeed.model.errors import JobError
+from indexfeed.model.naming import Naming
+from indexfeed.model.secrecy import conceal
+from indexfeed.model.settings import SecretValue
+
+
+@dataclass(frozen=True)
+class PartContext:
+    job: str
+    naming: Naming
+    _file: JobFile
+    _ledger: Ledger
+    _place: str
+
+    @property
+    def folder(self) -> Path:
+        return self._file.folder
+
+    @property
+    def state_folder(self) -> Path:
+        return self._file.state_folder
+
+    def error(self, key: str, message: str) -> JobError:
+        return self._file.error(f"{self._place}.{key}", message)
+
+    def reveal(self, key: str, secret: SecretValue) -> str:
+        return reveal(self._file, f"{self._place}.{key}", secret)
+
+    def checksums(self, scopes: Sequence[str]) -> Mapping[str, str]:
+        return self._ledger.marks(self._place, "checksum").some(scopes)
+
+    def recall(self, key: str) -> str | None:
+        return self._ledger.marks(self._place, "store").get(key)
+
+    def remember(self, key: str, value: str) -> None:
+        self._ledger.marks(self._place, "store").put({key: value})
+
+
+def reveal(file: JobFile, place: str, secret: SecretValue) -> str:
+    text = secret.text or ""
+    if secret.env:
+        if secret.env not in os.environ:
+            raise file.error(place, f"the environment variable {secret.env} is not set")
+        text = os.environ[secret.env]
+    elif secret.file:
+        try:
+            text = read_text(secret.file, limit_mb=1).rstrip("\n")
+        except ValueError as error:
+            raise file.error(place, f"{secret.file} {error}") from None
+    conceal(text)
+    return text

@@ -1,0 +1,69 @@
+"""For `init`: writes a commented job file for what a source finds at a location."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from indexfeed.job.extensions import installed, load_extension
+from indexfeed.model.errors import JobError
+from indexfeed.model.source import Proposal, Source
+
+_HEADER = (
+    "An indexfeed job. Try it with `indexfeed check`, then run `indexfeed sync`.",
+    "Each source is a proposal: delete those that you do not need, and say who may read the rest.",
+    "`indexfeed schema` describes every setting.",
+)
+
+
+def draft_job(location: str, path: Path) -> Sequence[Proposal]:
+    """Write the job file at `path`, which must not exist, and return its sources."""
+    if path.exists():
+        raise JobError(f"{path} already exists; move it away, or name another file with -c")
+    for kind in installed("sources"):
+        try:
+            source = load_extension("sources", kind)
+        except ValueError:
+            continue
+        if issubclass(source, Source) and (proposals := source.propose(location, path.absolute().parent)):
+            try:
+                with path.open("x", encoding="utf-8") as file:
+                    file.write(_render(kind, proposals, path.absolute().parent.name))
+            except OSError as error:
+                raise JobError(f"cannot write {path}: {error.strerror}") from None
+            return proposals
+    raise JobError(f'found no database at "{location}"; name a SQLite file, or a URL such as postgresql://USER@HOST/DB')
+
+
+def _render(kind: str, proposals: Sequence[Proposal], folder_name: str) -> str:
+    document = tomlkit.document()
+    for line in _HEADER:
+        document.add(tomlkit.comment(line))
+    document.add(tomlkit.nl())
+    document.add(tomlkit.comment("Identifies this job's documents in the index. Keep it as it is."))
+    document.add(
+        "name", f"{re.sub(r'[^a-z0-9]+', '-', folder_name.lower()).strip('-')[:40] or 'job'}-{secrets.token_hex(3)}"
+    )
+    sources = tomlkit.table(is_super_table=True)
+    for proposal in proposals:
+        table = tomlkit.table()
+        for key, value in {"type": kind, **proposal.settings}.items():
+            if comment := proposal.comments.get(key):
+                table.add(tomlkit.comment("".join(c if c.isprintable() else " " for c in comment)))
+            table.add(key, _value(value))
+        sources.add(proposal.name, table)
+    document.add("sources", sources)
+    return tomlkit.dumps(document)
+
+
+def _value(value: Any) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update(value)
+        return table
+    if isinstance(value, str) and "\n" in value:
+        return tomlkit.string(f"{value}\n", multiline=True)
+    return value

@@ -1,0 +1,34 @@
+"""Finds sources, targets, directories and aliasers by their entry points. The built-in ones are no different."""
+
+from importlib.metadata import entry_points
+from typing import Any, Literal
+
+from indexfeed.model.context import Extension
+from indexfeed.model.directory import Aliaser, Directory
+from indexfeed.model.errors import describe, suggest
+from indexfeed.model.source import Source
+from indexfeed.model.target import Target
+
+Kind = Literal["sources", "targets", "directories", "aliasers"]
+_CONTRACTS: dict[Kind, type] = {"sources": Source, "targets": Target, "directories": Directory, "aliasers": Aliaser}
+
+
+def installed(kind: Kind) -> list[str]:
+    return sorted(entry_points(group=f"indexfeed.{kind}").names)
+
+
+def load_extension(kind: Kind, name: str) -> type[Extension[Any]]:
+    """Import one extension. Raises ValueError if there is none of that name, or it is broken."""
+    found = {point.value: point for point in entry_points(group=f"indexfeed.{kind}", name=name)}
+    if not found:
+        raise ValueError(f'"{name}" is not installed; {suggest(name, installed(kind))}')
+    if len(found) > 1:
+        raise ValueError(f'several installed packages provide "{name}": {", ".join(sorted(found))}')
+    [point] = found.values()
+    try:
+        extension: type[Extension[Any]] = point.load()
+    except Exception as error:
+        raise ValueError(f'"{name}" cannot be loaded from {point.value}: {describe(error)}') from None
+    if not (isinstance(extension, type) and issubclass(extension, _CONTRACTS[kind])):
+        raise ValueError(f"{point.value} is not a subclass of indexfeed.{_CONTRACTS[kind].__name__}")
+    return extension

@@ -1,0 +1,90 @@
+"""Reads and checks a job file. It connects to nothing and reads no secret."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from indexfeed.clients.text_file import read_text
+from indexfeed.job import placeholders
+from indexfeed.job.extensions import Kind, installed, load_extension
+from indexfeed.job.settings import JobSettings, Table
+from indexfeed.job.validation import validate
+from indexfeed.model.errors import JobError, suggest
+
+DEFAULT_NAME = "indexfeed.toml"
+_LIMIT_MB = 8
+
+
+@dataclass(frozen=True)
+class Section:
+    """One extension's table."""
+
+    place: str
+    type: str
+    extension: Any
+    settings: Any
+
+
+class JobFile:
+    def __init__(
+        self, path: Path, defines: Mapping[str, str] | None = None, resolve_placeholders: bool = False
+    ) -> None:
+        self.shown_path = path
+        self.path = path.absolute()
+        self.folder = self.path.parent
+        # Job files in one folder must not share a ledger: each would take the other's sources for removed.
+        state = self.folder / ".indexfeed"
+        self.state_folder = state if path.name == DEFAULT_NAME else state / "jobs" / path.name
+        document = self._parse()
+        if resolve_placeholders or placeholders.switched_on():
+            document = placeholders.resolve(document, defines or {}, self.error)
+        elif defines:
+            raise JobError(f"-D has no effect without --resolve-placeholders or {placeholders.SWITCH}=true")
+        self.settings = settings = validate(JobSettings, document, "", self.folder, self.error)
+        self.target = self._section("targets", "target", {"type": "local", **settings.target})
+        self.sources = {n: self._section("sources", f"sources.{n}", t) for n, t in settings.sources.items()}
+        self.directories = {
+            n: self._section("directories", f"directories.{n}", t) for n, t in settings.directories.items()
+        }
+        self.aliasers = [self._section("aliasers", f"aliasers[{n}]", t) for n, t in enumerate(settings.aliasers, 1)]
+        for section in self.aliasers:
+            self._check_names(section.place, section.settings.sources, [*self.sources, *self.directories])
+        for number, plugin in enumerate(settings.plugins, 1):
+            self._check_names(f"plugins[{number}]", plugin.sources, list(self.sources))
+
+    def error(self, place: str, message: str) -> JobError:
+        return JobError(": ".join(filter(None, [str(self.shown_path), place, message])))
+
+    def _parse(self) -> Table:
+        if not self.path.exists():
+            raise JobError(
+                f"there is no job file {self.shown_path}; write one with `indexfeed init`, or name one with -c"
+            )
+        try:
+            return tomllib.loads(read_text(self.path, _LIMIT_MB))
+        except tomllib.TOMLDecodeError as error:
+            backslash = "\\" in str(error) or "hex value" in str(error)
+            hint = "; put text with backslashes in 'single quotes'" if backslash else ""
+            raise self.error("", f"is not valid TOML: {error}{hint}") from None
+        except RecursionError:
+            raise self.error("", "is nested too deeply") from None
+        except ValueError as error:
+            raise self.error("", str(error)) from None
+
+    def _section(self, kind: Kind, place: str, table: Table) -> Section:
+        name = table.get("type")
+        if not isinstance(name, str):
+            raise self.error(f"{place}.type", f"is required; choose from {', '.join(installed(kind))}")
+        try:
+            extension = load_extension(kind, name)
+        except ValueError as error:
+            raise self.error(f"{place}.type", str(error)) from None
+        rest = {key: value for key, value in table.items() if key != "type"}
+        return Section(place, name, extension, validate(extension.settings_model, rest, place, self.folder, self.error))
+
+    def _check_names(self, place: str, names: list[str] | None, known: list[str]) -> None:
+        for name in names or []:
+            if name not in known:
+                raise self.error(f"{place}.sources", f'the job has no "{name}"; {suggest(name, known)}')

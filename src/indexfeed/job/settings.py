@@ -1,0 +1,41 @@
+"""The job file's own keys. Each source, target, directory and aliaser brings the model for its table."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from indexfeed.model.settings import Duration, Secret, Settings, duration
+from indexfeed.pipeline.plugin import PluginSettings
+
+NAME_PATTERN = r"^\w[\w.-]{0,63}$"
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Table = dict[str, Any]
+
+
+class JobSettings(Settings):
+    name: Name | None = None
+    """Identifies this job's documents in the target. By default, made from the job file's path on the first run."""
+    ledger: Secret | None = None
+    """`sqlite:///FILE` or `postgresql://USER@HOST/DATABASE`. By default, SQLite in the job's state folder."""
+    workers: int = Field(default=10, ge=1, le=256)
+    """How many partitions are scanned, and how many batches fetched and written, at once."""
+    history: int = Field(default=100, ge=1, le=1_000_000)
+    """How many runs are remembered."""
+    remember_deletes: Duration = duration("90d")
+    """How long `explain` can say when a document was deleted."""
+    commit_interval: Duration = duration("10s")
+    """The longest time between commits, and so the most work that a crash undoes."""
+    pipeline_checksum: bool = True
+    """Fetch everything again when a mapping or a plug-in changes, and send what comes out differently."""
+    ignore_case: bool = True
+    """Users' and groups' names match in any letter case."""
+    target: Table = Field(default={})
+    """The search engine. By default, `type = "local"`."""
+    sources: dict[Name, Table] = Field(default={})
+    """The systems that hold content, by name."""
+    directories: dict[Name, Table] = Field(default={})
+    """The systems that know group memberships, by name."""
+    aliasers: list[Table] = Field(default=[])
+    """Rules that rename users, applied in order."""
+    plugins: list[PluginSettings] = Field(default=[])
+    """Functions that see each new or changed document, applied in order."""

@@ -1,0 +1,1 @@
+"""The database that records what the target holds, and why the rest is not there."""

@@ -1,0 +1,73 @@
+"""The three statements that every document passes through, written for each database.
+
+Each moves a whole batch in one step. Python's sqlite3 gives up the interpreter lock for every row that it
+steps over, and beside a busy thread it then waits milliseconds to get it back.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import msgspec
+from msgspec.structs import astuple
+from sqlalchemy import Connection
+
+from indexfeed.ledger.database import chunks
+from indexfeed.ledger.item import Item
+from indexfeed.ledger.tables import items
+
+_FIELDS = Item.__struct_fields__
+_COLUMNS = ", ".join(f"i.{name}" for name in _FIELDS)
+# Must match the stamps made in sync/compare.py. NULL unless the item needs nothing while its entry stays the same.
+_STAMP = (
+    "CASE WHEN i.state IN ('indexed', 'skipped') AND coalesce(i.parent, i.hidden) IS NULL"
+    " AND i.held IS NULL AND i.repeats IS NULL AND i.pipeline = coalesce({0}, i.pipeline)"
+    " THEN i.version || '|' || i.source_acl || '|' || i.scope END"
+)
+_SQLITE_JOIN = "FROM json_each(:ids) j LEFT JOIN indexfeed_items i ON i.source = :source AND i.id = j.value"
+# LIMIT keeps the planner on the index even before the table has statistics.
+_POSTGRES_JOIN = (
+    "FROM json_array_elements_text(%(ids)s::json) WITH ORDINALITY j(value, place) LEFT JOIN LATERAL"
+    " (SELECT * FROM indexfeed_items WHERE source = %(source)s AND id = j.value LIMIT 1) i ON true"
+)
+_STAMPS = {
+    "sqlite": f"SELECT json_group_array(i.number), json_group_array({_STAMP.format(':pipeline')}) {_SQLITE_JOIN}",
+    "postgresql": "SELECT json_agg(i.number ORDER BY place)::text,"
+    f" json_agg({_STAMP.format('%(pipeline)s')} ORDER BY place)::text {_POSTGRES_JOIN}",
+}
+_GET = {
+    "sqlite": f"SELECT json_group_array(json_array({_COLUMNS})) {_SQLITE_JOIN} WHERE i.id IS NOT NULL",
+    "postgresql": f"SELECT json_agg(json_build_array({_COLUMNS}))::text {_POSTGRES_JOIN} WHERE i.id IS NOT NULL",
+}
+_INTO = f"INTO indexfeed_items (source, {', '.join(_FIELDS)})"
+_POSTGRES_PUT = "INSERT {} SELECT %(source)s, {} FROM jsonb_array_elements(%(rows)s::jsonb) r {}".format(
+    _INTO,
+    ", ".join(f"(r ->> {at})::{items.c[name].type}" for at, name in enumerate(_FIELDS)),
+    "ON CONFLICT (source, id) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in _FIELDS[1:]),
+)
+
+_json = msgspec.json.Encoder().encode
+_items = msgspec.json.Decoder(list[Item]).decode
+
+
+def stamps(
+    connection: Connection, source: int, ids: Sequence[str], pipeline: str | None
+) -> tuple[list[int | None], list[str | None]]:
+    """For each id, in order: its number, and its stamp if it is settled under `pipeline` (None: under any)."""
+    values = {"source": source, "ids": _json(ids).decode(), "pipeline": pipeline}
+    numbers, found = connection.exec_driver_sql(_STAMPS[connection.dialect.name], values).one()
+    return msgspec.json.decode(numbers or "[]"), msgspec.json.decode(found or "[]")
+
+
+def get(connection: Connection, source: int, ids: Sequence[str]) -> list[Item]:
+    values = {"source": source, "ids": _json(ids).decode()}
+    return _items(connection.exec_driver_sql(_GET[connection.dialect.name], values).scalar() or "[]")
+
+
+def put(connection: Connection, source: int, batch: Sequence[Item]) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(_POSTGRES_PUT, {"source": source, "rows": _json(batch).decode()})
+        return
+    row = f"({source:d}{', ?' * len(_FIELDS)})"
+    for chunk in chunks(batch):
+        statement = f"INSERT OR REPLACE {_INTO} VALUES {', '.join([row] * len(chunk))}"
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(map(astuple, chunk))))

@@ -1,0 +1,121 @@
+"""Opens a ledger, and hands out its parts."""
+
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+from typing import cast
+
+import msgspec
+from sqlalchemy import Connection, insert, select
+from sqlalchemy.engine import URL
+
+from indexfeed.clients.private_folder import make_private_file
+from indexfeed.ledger import tables
+from indexfeed.ledger.database import Database
+from indexfeed.ledger.history import History
+from indexfeed.ledger.locks import try_lock
+from indexfeed.ledger.marks import Marks
+from indexfeed.ledger.memberships import Memberships
+from indexfeed.ledger.migrate import HEAD, migrate, stored_version
+from indexfeed.ledger.source_ledger import SourceLedger, SourceState
+from indexfeed.model.errors import LedgerError
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.facts = Marks(database, "job", "fact")
+        self.history = History(database)
+        self.memberships = Memberships(database)
+
+    def marks(self, owner: str, kind: str) -> Marks:
+        return Marks(self._database, owner, kind)
+
+    def lock_source(self, name: str, wait: float) -> AbstractContextManager[bool]:
+        return try_lock(self._database, f"sources.{name}", wait)
+
+    def lock_directories(self, wait: float) -> AbstractContextManager[bool]:
+        return try_lock(self._database, "directories", wait)
+
+    def sources(self) -> dict[str, SourceLedger]:
+        """Every source that has ever run, including those that have left the job."""
+        with self._database.read() as connection:
+            rows = connection.execute(select(tables.sources).order_by(tables.sources.c.number)).all()
+        decode = msgspec.json.Decoder(SourceState).decode
+        return {row.name: SourceLedger(self._database, row.number, row.name, decode(row.state)) for row in rows}
+
+    def source(self, name: str) -> SourceLedger:
+        """The source's part of the ledger, made if it is new."""
+        if name not in self.sources():
+            with self._database.write() as connection:
+                connection.execute(insert(tables.sources).values(name=name, state="{}"))
+        return self.sources()[name]
+
+    @contextmanager
+    def copy(self) -> Iterator["Ledger"]:
+        """A throw-away copy, as of one moment."""
+        with _temporary() as copy:
+            with self._database.read() as original, copy.read() as connection:
+                (_copy_file if self._database.is_sqlite else _copy_rows)(original, connection)
+            yield Ledger(copy)
+
+
+@contextmanager
+def open_ledger(url: URL, create: bool) -> Iterator[Ledger]:
+    """The ledger at `url`, migrated. If there is none, a new one: in its place if `create`, else a temporary one."""
+    path = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
+    if path and create:
+        try:
+            make_private_file(path)
+        except OSError as error:
+            raise LedgerError(f"cannot create the ledger at {path}: {error.strerror}") from None
+    if path is None or path.exists():
+        with closing(Database(url)) as database:
+            version = stored_version(database)
+            if version or create:
+                if path:
+                    # FULL: an in-flight mark must outlast a power cut, as the write that follows it may.
+                    _pragmas(database, "journal_mode = WAL", "synchronous = FULL", "cache_size = -16000")
+                if version != HEAD:
+                    migrate(database)
+                yield Ledger(database)
+                return
+    with _temporary() as database:
+        yield Ledger(database)
+
+
+@contextmanager
+def _temporary() -> Iterator[Database]:
+    with (
+        tempfile.TemporaryDirectory(prefix="indexfeed-") as folder,
+        closing(Database(URL.create("sqlite", database=str(Path(folder, "ledger.sqlite"))))) as database,
+    ):
+        _pragmas(database, "synchronous = OFF")
+        with database.write() as connection:
+            tables.metadata.create_all(connection)
+        yield database
+
+
+def _pragmas(database: Database, *pragmas: str) -> None:
+    with database.read() as connection:
+        for pragma in pragmas:
+            connection.exec_driver_sql(f"PRAGMA {pragma}").close()
+
+
+def _copy_file(original: Connection, copy: Connection) -> None:
+    source, target = (cast(sqlite3.Connection, c.connection.dbapi_connection) for c in (original, copy))
+    try:
+        source.backup(target)
+    except sqlite3.Error as error:
+        raise LedgerError(f"cannot copy the ledger to a temporary file: {error}") from None
+
+
+def _copy_rows(original: Connection, copy: Connection) -> None:
+    original.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    copy.exec_driver_sql("BEGIN")
+    for table in tables.metadata.sorted_tables:
+        rows = original.execute(select(table), execution_options={"yield_per": 5000})
+        for page in rows.mappings().partitions(5000):
+            copy.execute(insert(table), list(map(dict, page)))

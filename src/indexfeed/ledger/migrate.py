@@ -1,0 +1,46 @@
+"""Brings a ledger up to this version's tables, or refuses it untouched."""
+
+from pathlib import Path
+
+from sqlalchemy import inspect
+
+from indexfeed.clients.sql_url import place_of
+from indexfeed.ledger.database import Database
+from indexfeed.ledger.locks import try_lock
+from indexfeed.model.errors import LedgerError
+
+KNOWN = ("0001",)
+HEAD = KNOWN[-1]
+# Not Alembic's default name: the database may also hold an application that uses Alembic.
+VERSION_TABLE = "indexfeed_alembic_version"
+
+
+def stored_version(database: Database) -> str | None:
+    """The ledger's version, or None if there is no ledger yet. Raises if it is not one that we may use."""
+    with database.read() as connection:
+        tables = inspect(connection).get_table_names()
+        if VERSION_TABLE not in tables:
+            if tables and database.is_sqlite:
+                raise LedgerError(f"{place_of(database.url)} holds other data; give the ledger a file of its own")
+            return None
+        version: str | None = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if version not in KNOWN:
+        raise LedgerError(
+            f"the ledger at {place_of(database.url)} was written by a newer indexfeed (format {version}; "
+            f"this one reads up to {HEAD}). It was left untouched: upgrade indexfeed"
+        )
+    return version
+
+
+def migrate(database: Database) -> None:
+    """Apply every missing migration, in one transaction."""
+    from alembic import command  # slow to import, and rarely needed
+    from alembic.config import Config
+
+    with try_lock(database, "migration", wait=600) as taken:
+        if not taken:
+            raise LedgerError("another process has been upgrading the ledger for ten minutes; try again later")
+        with database.write() as connection:
+            config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+            config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+            command.upgrade(config, HEAD)

@@ -1,0 +1,1 @@
+"""Alembic's script folder. `migrate.py` runs it on the open connection."""

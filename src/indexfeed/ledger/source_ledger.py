@@ -1,0 +1,252 @@
+"""Everything that the ledger knows about one source."""
+
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from typing import Any, Literal
+
+import msgspec
+from sqlalchemy import ColumnElement, Row, case, delete, func, insert, or_, select, true, update
+
+from indexfeed.ledger import bulk
+from indexfeed.ledger.acl_store import AclStore
+from indexfeed.ledger.database import Database, chunks
+from indexfeed.ledger.item import UNKNOWN, Item
+from indexfeed.ledger.marks import Marks
+from indexfeed.ledger.tables import acls, flights, items, marks, sources
+from indexfeed.model.scope import lineage
+
+_PAGE = 5000
+_c = items.c
+_LIVE = (_c.state != "deleted") | _c.content.is_not(None)
+_UNDELETED = (_c.state == "deleted") & _c.content.is_not(None)
+_UNSETTLED = or_(
+    _c.state.in_(["pending", "failed"]),
+    _UNDELETED,
+    (_c.state != "deleted") & _c.parent.is_(None) & _c.version.is_(None),
+)
+Selection = Literal["all", "in_target", "unsettled", "suspect", "failed", "held"]
+_SELECTIONS: dict[Selection, ColumnElement[bool]] = {
+    "all": true(),
+    "in_target": _c.content.is_not(None),
+    "unsettled": _UNSETTLED,
+    "suspect": _c.suspect.is_not(None),
+    "failed": (_c.state == "failed") | _c.repeats.is_not(None) | _UNDELETED,
+    "held": _c.held.is_not(None) & _c.content.is_not(None),
+}
+
+
+class Problem(msgspec.Struct):
+    """A failure of the last run that belongs to no id."""
+
+    scope: str
+    reason: str
+
+
+class SourceState(msgspec.Struct):
+    marker: str | None = None
+    """The last marker that the target confirmed."""
+    attempted: str | None = None
+    """A marker that was on its way to the target, and may have arrived."""
+    fingerprint: str | None = None
+    """The settings under which cursors, checkpoints and checksums were stored."""
+    resolved_by: str | None = None
+    """The naming under which every document has the ACL that it should. None if some may not."""
+    held_of: int | None = None
+    """How many documents the source had when the standing hold began."""
+    ignore_case: bool | None = None
+    """How the names in its documents' ACLs are spelt."""
+    last_good: int | None = None
+    problems: list[Problem] = []
+
+
+class Census(msgspec.Struct):
+    """Counts of items. `documents` is what the target holds, and `entries` what a scan should find."""
+
+    documents: int
+    entries: int
+    members: int
+    skipped: int
+    failed: int
+    pending: int
+    held: int
+    hidden: int
+    suspect: int
+    last_number: int
+    oldest_delete: int
+
+
+class SourceLedger:
+    """Writes need the source's lock."""
+
+    def __init__(self, database: Database, number: int, name: str, state: SourceState) -> None:
+        self.name = name
+        self.state = state
+        self.acls = AclStore(database, number)
+        self._owner = f"sources.{name}"
+        self.checkpoints = Marks(database, self._owner, "checkpoint")
+        self.cursors = Marks(database, self._owner, "cursor")
+        self.checksums = Marks(database, self._owner, "checksum")
+        self.transaction = database.write
+        self._database = database
+        self._number = number
+        self._mine = _c.source == number
+        self._my_flights = flights.c.source == number
+        self._census: Census | None = None
+
+    def update(self, **changes: Any) -> None:
+        """Change some of `state`, durably."""
+        if any(getattr(self.state, name) != value for name, value in changes.items()):
+            with self._database.write() as connection:
+                state = msgspec.structs.replace(self.state, **changes)
+                body = msgspec.json.encode(state).decode()
+                connection.execute(update(sources).where(sources.c.number == self._number).values(state=body))
+                self.state = state
+
+    def stamps(self, ids: Sequence[str], pipeline: str | None) -> tuple[list[int | None], list[str | None]]:
+        with self._database.read() as connection:
+            return bulk.stamps(connection, self._number, ids, pipeline)
+
+    def get(self, ids: Sequence[str]) -> dict[str, Item]:
+        if not ids:
+            return {}
+        with self._database.read() as connection:
+            return {item.id: item for item in bulk.get(connection, self._number, ids)}
+
+    def members(self, parents: Sequence[str]) -> dict[str, list[Item]]:
+        """The live members of those of `parents` that have any."""
+        with self._database.read() as connection:
+            query = select(_c.id).where(self._mine, _c.parent.is_not(None), _LIVE)
+            ids = [id for chunk in chunks(parents) for id in connection.scalars(query.where(_c.parent.in_(chunk)))]
+        found: dict[str, list[Item]] = {}
+        for item in self.get(ids).values():
+            found.setdefault(item.parent or "", []).append(item)
+        return found
+
+    def save(self, batch: Sequence[Item], flight: int | None = None, left_scopes: Iterable[str] = ()) -> None:
+        """Store `batch`, and open `flight`. No checksum over these items, or over `left_scopes`, survives it."""
+        troubled = {i.parent for i in batch if i.parent and i.live and i.state not in ("indexed", "skipped")}
+        scopes = {item.scope for item in batch}.union(left_scopes)
+        with self._database.write() as connection:
+            self._census = None
+            bulk.put(connection, self._number, batch)
+            if flight is not None:
+                connection.execute(insert(flights).values(source=self._number, flight=flight))
+            for chunk in chunks(list(troubled)):  # a member is only ever tried again through its entry
+                connection.execute(update(items).where(self._mine, _c.id.in_(chunk)).values(version=None))
+            self.checksums.remove(list({outer for scope in scopes for outer in lineage(scope)}))
+
+    def land(self, landed: Sequence[int]) -> None:
+        """Mark done every item of these flights."""
+        with self._database.write() as connection:
+            for chunk in chunks(landed):
+                connection.execute(delete(flights).where(self._my_flights, flights.c.flight.in_(chunk)))
+
+    def open_flights(self) -> set[int]:
+        with self._database.read() as connection:
+            return set(connection.scalars(select(flights.c.flight).where(self._my_flights)))
+
+    def recover(self, why_hidden: str, suspect_until: int | None) -> None:
+        """Forget what the items of open flights claim: the target may hold any version of them, or none."""
+        in_flight = self._mine & self._in_flight()
+        values: dict[str, Any] = {"suspect": suspect_until} if suspect_until else {}
+        with self._database.write() as connection:
+            self._census = None
+            parents = select(_c.parent).where(in_flight).correlate(None)
+            connection.execute(update(items).where(self._mine, _c.id.in_(parents)).values(version=None))
+            connection.execute(
+                update(items)
+                .where(in_flight)
+                .values(
+                    state=case((_c.state == "deleted", "deleted"), else_="pending"),
+                    version=None,
+                    content=UNKNOWN,
+                    sent_acl=UNKNOWN,
+                    flight=None,
+                    hidden=why_hidden,
+                    **values,
+                )
+            )
+            connection.execute(delete(flights).where(self._my_flights))
+            self.update(resolved_by=None)
+
+    def census(self) -> Census:
+        """It reads every item, so it is remembered until this object writes one."""
+        query = select(
+            func.count(_c.content),
+            _count(_c.parent.is_(None) & _LIVE),
+            _count(_c.parent.is_not(None) & _LIVE),
+            _count(_c.state == "skipped"),
+            _count(_SELECTIONS["failed"]),
+            _count(_c.state == "pending"),
+            _count(_SELECTIONS["held"]),
+            func.count(_c.hidden),
+            func.count(_c.suspect),
+            func.max(_c.number),
+            func.min(case((~_LIVE, _c.changed))),
+        )
+        with self._database.read() as connection:
+            if self._census is None:
+                self._census = Census(*(value or 0 for value in connection.execute(query.where(self._mine)).one()))
+            return self._census
+
+    def count_confirmed(self) -> tuple[int, int]:
+        """How many documents the target is known to hold, and how many items are in flight."""
+        in_flight = self._in_flight()
+        query = select(func.count(case((in_flight, None), (_c.content != UNKNOWN, 1))), _count(in_flight))
+        with self._database.read() as connection:
+            confirmed, flying = connection.execute(query.where(self._mine)).one()
+        return confirmed, flying
+
+    def pages(self, selection: Selection) -> Iterator[list[Item]]:
+        """The selected items, in the order of their ids. They may be changed between pages."""
+        for page in self._pages([_c.id], _SELECTIONS[selection]):
+            found = self.get([row.id for row in page])
+            yield [found[row.id] for row in page if row.id in found]
+
+    def live_numbers(self) -> Iterator[Sequence[Row[str, int, str]]]:
+        """The id, number and scope of every live item, a page at a time."""
+        return self._pages([_c.id, _c.number, _c.scope], _LIVE)
+
+    def acl_pairs(self) -> Generator[Sequence[tuple[str | None, str | None, bool]], None, None]:
+        """Each distinct (acl, sent_acl, hidden) among the documents in the target. Write nothing until it is closed."""
+        query = select(_c.acl, _c.sent_acl, _c.hidden.is_not(None)).where(self._mine, _SELECTIONS["in_target"])
+        with (
+            self._database.read() as connection,
+            connection.execute(query.distinct(), execution_options={"yield_per": _PAGE}) as result,
+        ):
+            for page in result.partitions(_PAGE):
+                yield [(acl, sent, bool(hidden)) for acl, sent, hidden in page]
+
+    def unsettled_scopes(self) -> Collection[str]:
+        waiting = or_(_UNSETTLED, _c.held.is_not(None), _c.hidden.is_not(None), _c.repeats.is_not(None))
+        with self._database.read() as connection:
+            return set(connection.scalars(select(_c.scope).where(self._mine, waiting).distinct()))
+
+    def prune_deleted(self, before: int) -> None:
+        with self._database.write() as connection:
+            connection.execute(delete(items).where(self._mine, ~_LIVE, _c.changed < before, _c.suspect.is_(None)))
+
+    def drop(self) -> None:
+        """Forget the source altogether."""
+        with self._database.write() as connection:
+            for table in (items, flights, acls):
+                connection.execute(delete(table).where(table.c.source == self._number))
+            connection.execute(delete(marks).where(marks.c.owner == self._owner))
+            connection.execute(delete(sources).where(sources.c.number == self._number))
+
+    def _in_flight(self) -> ColumnElement[bool]:
+        return _c.flight.in_(select(flights.c.flight).where(self._my_flights))
+
+    def _pages(self, columns: list[Any], condition: ColumnElement[bool]) -> Iterator[Sequence[Any]]:
+        query = select(*columns).where(self._mine, condition).order_by(_c.id).limit(_PAGE)
+        after = ""
+        while True:
+            with self._database.read() as connection:
+                page = connection.execute(query.where(_c.id > after)).all()
+            if not page:
+                return
+            yield page
+            after = page[-1].id
+
+
+def _count(condition: ColumnElement[bool]) -> ColumnElement[int]:
+    return func.count(case((condition, 1)))

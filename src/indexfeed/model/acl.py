@@ -1,0 +1,84 @@
+"""Who may read a document."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from indexfeed.model.digest import digest
+
+PUBLIC = "public"
+MAX_NAME = 512
+# Engines drop over-long terms in silence, and a dropped deny would open the document.
+_PRINCIPAL = re.compile(rf"public|(?:user|group):[^\0\ud800-\udfff]{{1,{MAX_NAME}}}")
+
+
+def check_principal(principal: object) -> str:
+    """Return `principal` if it is `public`, `user:NAME` or `group:NAME`; raise ValueError if not."""
+    if not isinstance(principal, str) or not _PRINCIPAL.fullmatch(principal):
+        raise ValueError(
+            f"{principal!a:.80} is not a principal: write public, user:NAME or group:NAME, "
+            f"with a name of 1 to {MAX_NAME} characters and no NUL or broken Unicode"
+        )
+    return principal
+
+
+def _ordered(principals: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(principals, str):
+        raise ValueError(f"allow and deny take a set of principals, not the text {principals!a:.80}")
+    return tuple(sorted(set(map(check_principal, principals))))
+
+
+class Acl:
+    """An unchangeable pair of allowed and denied principals. With no `allow`, nobody may read."""
+
+    __slots__ = ("_allow", "_deny", "digest")
+
+    def __init__(self, allow: Iterable[str] = (), deny: Iterable[str] = ()) -> None:
+        self._allow = _ordered(allow)
+        self._deny = _ordered(deny)
+        self.digest = digest((self._allow, self._deny))
+
+    @property
+    def allow(self) -> tuple[str, ...]:
+        return self._allow
+
+    @property
+    def deny(self) -> tuple[str, ...]:
+        return self._deny
+
+    def permits(self, principals: Collection[str]) -> bool:
+        """A reader needs one matching allow and no matching deny."""
+        return any(p in principals for p in self._allow) and not any(p in principals for p in self._deny)
+
+    def narrowed(self, other: "Acl") -> "Acl":
+        """An ACL that permits nobody whom either of the two refuses."""
+        if self == other:
+            return self
+        if PUBLIC in self._allow:
+            allow = (PUBLIC,) if PUBLIC in other._allow else other._allow
+        elif PUBLIC in other._allow:
+            allow = self._allow
+        else:
+            allow = tuple(set(self._allow).intersection(other._allow))
+        return Acl(allow, self._deny + other._deny)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Acl) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __repr__(self) -> str:
+        return f"Acl(allow={list(self._allow)}, deny={list(self._deny)})"
+
+
+NOBODY = Acl()
+EVERYBODY = Acl([PUBLIC])
+
+
+@dataclass(slots=True)
+class EditableAcl:
+    """A document's own copy of its ACL, for plug-ins to change."""
+
+    allow: set[str] = field(default_factory=set)
+    deny: set[str] = field(default_factory=set)

@@ -1,0 +1,110 @@
+"""The `acl` setting: permissions from fixed principals and from a row's or document's own values."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Annotated, Literal
+from uuid import UUID
+
+import msgspec
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from indexfeed.model.acl import PUBLIC, Acl, check_principal
+from indexfeed.model.digest import digest
+from indexfeed.model.naming import Naming
+from indexfeed.model.settings import Names, Settings
+
+
+def _principals(written: list[str]) -> list[str]:
+    split = (principal.partition(":") for principal in written)
+    return [check_principal(kind.strip().lower() + colon + name.strip()) for kind, colon, name in split]
+
+
+Principals = Annotated[Names, AfterValidator(_principals)]
+
+
+class AclSettings(Settings):
+    allow: Principals = Field(default=[])
+    """Principals that may read every document: `public`, `user:NAME`, `group:NAME`."""
+    deny: Principals = Field(default=[])
+    """Principals that may read no document."""
+    allow_users: Names = Field(default=[])
+    """The column or field, or several, that names the users who may read."""
+    allow_groups: Names = Field(default=[])
+    """The same for the groups that may read."""
+    deny_users: Names = Field(default=[])
+    """The same for the users who may not read."""
+    deny_groups: Names = Field(default=[])
+    """The same for the groups that may not read."""
+    separator: str = Field(default=",", min_length=1)
+    """What stands between names in a text value."""
+
+    def allows_anyone(self) -> bool:
+        return bool(self.allow or self.allow_users or self.allow_groups)
+
+
+def _public(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if value.strip().lower() != PUBLIC:
+        raise ValueError('write "public", or a table such as { allow = ["group:sales"] }')
+    return {"allow": [PUBLIC]}
+
+
+AclSetting = Annotated[AclSettings, BeforeValidator(_public, json_schema_input_type=Literal["public"] | AclSettings)]
+
+
+class AclRule:
+    """Works out an ACL from the values of the columns or fields that `inputs` lists."""
+
+    def __init__(self, settings: AclSettings, naming: Naming) -> None:
+        self._allow = [naming.principal(principal) for principal in settings.allow]
+        self._deny = [naming.principal(principal) for principal in settings.deny]
+        self._separator = settings.separator
+        keys = ("allow_users", "allow_groups", "deny_users", "deny_groups")
+        self.inputs: list[tuple[str, str]] = [(key, name) for key in keys for name in getattr(settings, key)]
+        """The setting and the column or field that it names."""
+        self.checksum = digest([self._allow, self._deny, self._separator, self.inputs, naming.authority])
+        self._readers = [
+            (name, key.startswith("allow"), naming.user if key.endswith("users") else naming.group)
+            for key, name in self.inputs
+        ]
+
+    def apply(self, values: Sequence[object]) -> Acl:
+        """The ACL for `values`, given in the order of `inputs`. Raises ValueError if one names nobody for sure."""
+        allow, deny = self._allow.copy(), self._deny.copy()
+        for (name, allows, principal), value in zip(self._readers, values, strict=True):
+            try:
+                (allow if allows else deny).extend(map(principal, self._names(value)))
+            except ValueError as error:
+                raise ValueError(f"{name} {error}") from None
+        return Acl(allow, deny)
+
+    def _names(self, value: object) -> Iterator[str]:
+        if isinstance(value, str):
+            # Databases without arrays keep lists as JSON. Split as text, such a deny would match nobody.
+            value = _json_list(value) if value.lstrip().startswith("[") else value.split(self._separator)
+        for part in value if isinstance(value, list | tuple | set) else [value]:
+            if name := name_of(part):
+                yield name
+
+
+def _json_list(text: str) -> list[object]:
+    try:
+        return msgspec.json.decode(text, type=list[object])
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise ValueError("starts with [ but is not a JSON list") from None
+
+
+def name_of(value: object) -> str:
+    """A user's or group's name from a database value; empty for NULL. The number 3 and 3.0 are both "3"."""
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        number = Decimal(str(value))
+        if number.is_finite():
+            return str(int(number)) if number == number.to_integral_value() else str(number)
+    raise ValueError(f"holds a value of type {type(value).__name__}, which is not a name")

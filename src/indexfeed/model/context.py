@@ -1,0 +1,60 @@
+"""What a part is given, so that it needs no neighbour."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from indexfeed.model.errors import JobError
+from indexfeed.model.naming import Naming
+from indexfeed.model.settings import SecretValue, Settings
+
+
+class Context(Protocol):
+    """One part's view of the job. Its methods may be called from any thread."""
+
+    @property
+    def job(self) -> str:
+        """The job's id. A target makes it part of every key."""
+
+    @property
+    def folder(self) -> Path:
+        """The job file's folder, where relative paths start."""
+
+    @property
+    def state_folder(self) -> Path:
+        """Where the job keeps its own files. It may not exist yet."""
+
+    @property
+    def naming(self) -> Naming:
+        """Makes principals under this part's authority."""
+
+    def error(self, key: str, message: str) -> JobError:
+        """An error to raise about this part's setting `key`."""
+
+    def reveal(self, key: str, secret: SecretValue) -> str:
+        """The text of the secret in the setting `key`. From then on it is removed from every message."""
+
+    def checksums(self, scopes: Sequence[str]) -> Mapping[str, str]:
+        """The checksums from `ScopeListed`, for those of `scopes` that the target still mirrors exactly."""
+
+    def recall(self, key: str) -> str | None:
+        """A value from this part's small durable store."""
+
+    def remember(self, key: str, value: str) -> None:
+        """Put a value in that store, at once."""
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Extension(Generic[S]):
+    """A source, target, directory or aliaser. Building one does no I/O: it connects when first used."""
+
+    settings_model: ClassVar[type[Any]]
+
+    def __init__(self, settings: S, context: Context) -> None:
+        self.settings = settings
+        self.context = context
+
+    def close(self) -> None:
+        """Release connections, files and locks."""

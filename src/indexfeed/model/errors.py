@@ -1,0 +1,47 @@
+"""Errors whose message is meant for the user: it names the cause, the place and the mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from indexfeed.model.secrecy import redact
+
+
+class IndexfeedError(Exception):
+    """The root of every error that indexfeed raises on purpose."""
+
+
+class JobError(IndexfeedError):
+    """The job file or the request is wrong. Trying again will not help."""
+
+
+class SourceError(IndexfeedError):
+    """A source or directory cannot be read now. Nothing is deleted because of it."""
+
+
+class TargetError(IndexfeedError):
+    """The target cannot be read or written now."""
+
+
+class LedgerError(IndexfeedError):
+    """The ledger cannot be used now."""
+
+
+def describe(error: BaseException) -> str:
+    """One printable, storable line about `error`, with no secret in it."""
+    text = " ".join(str(error).split())
+    if not isinstance(error, IndexfeedError):
+        text = f"{type(error).__name__}: {text}".removesuffix(": ")
+    return storable(text)
+
+
+def storable(text: str) -> str:
+    """A reason as any ledger can keep it: without secrets, NULs or broken Unicode, and not endless."""
+    return redact(text)[:2000].replace("\0", "\\0").encode(errors="backslashreplace").decode()
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+    names = sorted(known)
+    if nearest := get_close_matches(word.lower(), names, n=1):
+        return f'did you mean "{nearest[0]}"?'
+    return f"choose from {', '.join(names)}" if names else "there are none"

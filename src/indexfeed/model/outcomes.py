@@ -1,0 +1,126 @@
+"""What a source answers with, from a scan and from a fetch."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from msgspec import Struct
+
+from indexfeed.model.acl import Acl
+from indexfeed.model.document import Document
+
+MAX_ID_BYTES = 2000
+MEMBER_MARK = "!/"
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Entry(Struct, gc=False):
+    """What a scan knows cheaply about one item."""
+
+    id: str
+    version: str
+    """Any short text that changes whenever the content does. It says nothing about permissions."""
+    acl: Acl | None = None
+    """None if only a fetch can tell. Then the version must change with the permissions too."""
+    payload: Any = None
+    """Whatever the source wants back in `fetch`. It must be picklable, and is never stored in the ledger."""
+    scope: str = ""
+    locator: str | None = None
+    """For change feeds: what `find` needs, beside the id, to get the item again. Stored in the ledger."""
+
+
+class Partition(Struct, frozen=True):
+    """A piece of a scan that can run, fail and resume alone. A scan may yield more of them."""
+
+    key: str = ""
+    scope: str = ""
+    """The scope that keeps its documents if this partition fails."""
+
+
+class Cursor(Struct, frozen=True):
+    """The partition can go on from here. Stored once everything yielded before it is durable."""
+
+    position: str
+
+
+class Gone(Struct, frozen=True):
+    """The source itself says that the item no longer exists."""
+
+    id: str
+
+
+class Unidentified(Struct, frozen=True):
+    """An item that has no usable id."""
+
+    reason: str
+    scope: str = ""
+
+
+class ScopeListed(Struct, frozen=True):
+    """The scope has been listed to its end, from a snapshot with this checksum."""
+
+    scope: str
+    checksum: str
+
+
+class ScopeUnchanged(Struct, frozen=True):
+    """The scope still has the checksum that `Context.checksums` gave, so it was not listed."""
+
+    scope: str
+
+
+class ScopeFailed(Struct, frozen=True):
+    """The scope could not be listed. It keeps its documents, and their permissions."""
+
+    scope: str
+    reason: str
+
+
+class ScopeDenied(Struct, frozen=True):
+    """The source refused access to the scope. It keeps its documents, hidden."""
+
+    scope: str
+    reason: str
+
+
+class Fetched(Struct, gc=False):
+    """An entry's documents: its own, with its id, and any members, whose ids begin with its id and `!/`."""
+
+    entry: Entry
+    """The entry that was asked for, or a copy with the version and ACL that the fetch found."""
+    documents: Sequence[Document]
+
+
+class Skipped(Struct, frozen=True):
+    """A rule keeps this out of the index."""
+
+    id: str
+    reason: str
+
+
+class Failed(Struct, frozen=True):
+    """This could not be read or processed. It is tried again on the next run."""
+
+    id: str
+    reason: str
+
+
+ScopeOutcome: TypeAlias = ScopeListed | ScopeUnchanged | ScopeFailed | ScopeDenied
+ScanOutcome: TypeAlias = list[Entry] | Gone | Unidentified | Partition | Cursor | ScopeOutcome
+FetchOutcome: TypeAlias = Fetched | Gone | Skipped | Failed
+
+
+def id_fault(id: str) -> str | None:
+    """Why `id` cannot identify a document, if it cannot."""
+    if not id:
+        return "the id is empty"
+    if _UNSTORABLE.search(id):
+        return f"the id {id!a:.80} holds a NUL or broken Unicode"
+    if len(id.encode()) > MAX_ID_BYTES:
+        return f"the id {id!a:.80}... is longer than {MAX_ID_BYTES} bytes"
+    return None
+
+
+def all_sound(ids: Sequence[str]) -> bool:
+    """A quick test of a whole batch. If it fails, ask `id_fault` about each id."""
+    return all(ids) and max(map(len, ids), default=0) <= MAX_ID_BYTES // 4 and not _UNSTORABLE.search("".join(ids))

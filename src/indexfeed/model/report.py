@@ -1,0 +1,51 @@
+"""What a run did."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct, field
+
+Count: TypeAlias = Literal["added", "updated", "acl_updated", "unchanged", "deleted", "held", "skipped", "failed"]
+COUNTS: tuple[Count, ...] = ("added", "updated", "acl_updated", "unchanged", "deleted", "held", "skipped", "failed")
+Status: TypeAlias = Literal["ok", "partial", "failed"]
+
+
+class Counts(Struct):
+    status: Status = "ok"
+    added: int = 0
+    updated: int = 0
+    acl_updated: int = 0
+    unchanged: int = 0
+    deleted: int = 0
+    held: int = 0
+    skipped: int = 0
+    failed: int = 0
+
+
+class SourceReport(Counts):
+    error: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class DirectoryReport(Struct):
+    status: Status = "ok"
+    memberships: int = 0
+    changed: bool = False
+    error: str | None = None
+
+
+class Report(Counts):
+    """Totals, and the same counts for each source."""
+
+    sources: dict[str, SourceReport] = field(default_factory=dict)
+    directories: dict[str, DirectoryReport] = field(default_factory=dict)
+    seconds: float = 0.0
+    interrupted: bool = False
+    job_error: bool = False
+    """Something failed because the job file is wrong, not because of an outage."""
+
+    def add_up(self) -> None:
+        for count in COUNTS:
+            setattr(self, count, sum(getattr(source, count) for source in self.sources.values()))
+        statuses = {source.status for source in self.sources.values()} | {d.status for d in self.directories.values()}
+        failed = self.interrupted or "failed" in statuses
+        self.status = "failed" if failed else "partial" if "partial" in statuses else "ok"

@@ -1,0 +1,76 @@
+"""The query tree that every target compiles, and the request and results around it."""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from indexfeed.model.document import FieldValue
+
+
+class Everything(Struct, frozen=True):
+    """Every document, or with `field`, every one that has it."""
+
+    field: str | None = None
+
+
+class Words(Struct, frozen=True):
+    """These words side by side. If the index has no such `field`, its name is one more word: `10:30`."""
+
+    text: str
+    field: str | None = None
+    prefix: bool = False
+
+
+class Range(Struct, frozen=True):
+    """Bounds as the user wrote them. The field's type decides whether they are numbers or dates."""
+
+    field: str
+    low: str | None
+    high: str | None
+    include_low: bool = True
+    include_high: bool = True
+
+
+class AllOf(Struct, frozen=True):
+    parts: tuple["Query", ...]
+
+
+class AnyOf(Struct, frozen=True):
+    parts: tuple["Query", ...]
+
+
+class Not(Struct, frozen=True):
+    part: "Query"
+
+
+Query: TypeAlias = Everything | Words | Range | AllOf | AnyOf | Not
+
+
+class Search(Struct, frozen=True):
+    query: Query
+    limit: int = 10
+    offset: int = 0
+    sort: str | None = None
+    descending: bool = False
+    facets: tuple[str, ...] = ()
+
+
+class Hit(Struct):
+    source: str
+    id: str
+    title: str | None
+    url: str | None
+    snippet: str
+    """HTML: escaped text, with matches between `<b>` and `</b>`."""
+    fields: dict[str, FieldValue]
+
+
+class FacetValue(Struct, frozen=True):
+    value: str
+    count: int
+
+
+class Results(Struct):
+    total: int
+    hits: list[Hit]
+    facets: dict[str, list[FacetValue]]

@@ -1,0 +1,106 @@
+"""What settings models are made of: the strict base class, secrets, durations and paths."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from indexfeed.model.errors import suggest
+from indexfeed.model.secrecy import mask_url
+
+
+class Settings(BaseModel):
+    """The root of every settings model. An attribute's docstring is its description in the schema and the docs."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: object) -> object:
+        if isinstance(table, dict):
+            for key in table:
+                if key not in cls.model_fields:
+                    hint = suggest(str(key), cls.model_fields)
+                    raise PydanticCustomError("unknown_key", "unknown key; {hint}", {"hint": hint, "key": key})
+        return table
+
+
+@dataclass(frozen=True)
+class SecretValue:
+    """A secret, or where to find it. Only `Context.reveal` reads it, so commands that do not need it work without."""
+
+    text: str | None = field(default=None, repr=False)
+    env: str | None = None
+    file: Path | None = None
+
+    def masked(self) -> str:
+        """All of it that may be shown."""
+        if self.text is None:
+            return f"env:{self.env}" if self.env else f"file:{self.file}"
+        return mask_url(self.text) if "://" in self.text else "***"
+
+
+def _in_job_folder(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+def _secret(value: object, info: ValidationInfo) -> SecretValue:
+    match value:
+        case SecretValue():
+            return value
+        case str():
+            return SecretValue(text=value)
+        case {"env": str(name), **rest} if name and not rest:
+            return SecretValue(env=name)
+        case {"file": str(name), **rest} if name and not rest:
+            return SecretValue(file=_in_job_folder(Path(name), info))
+    raise ValueError('write text in quotes, { env = "NAME" } or { file = "PATH" }')
+
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _seconds(value: object) -> float:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|[smhd])", value.strip().lower()) if isinstance(value, str) else None
+    if not found:
+        raise ValueError('write a duration with its unit, such as "10ms", "30s", "10m", "2h" or "7d"')
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def duration(default: str) -> Any:
+    """The default of a `Duration` setting, written as in the job file."""
+    return Field(default=default, validate_default=True)
+
+
+def _only(key: str) -> dict[str, Any]:
+    return {"type": "object", "properties": {key: {"type": "string"}}, "required": [key], "additionalProperties": False}
+
+
+Secret = Annotated[
+    SecretValue,
+    PlainValidator(_secret),
+    PlainSerializer(SecretValue.masked),
+    WithJsonSchema({"anyOf": [{"type": "string"}, _only("env"), _only("file")], "writeOnly": True}),
+]
+Duration = Annotated[float, BeforeValidator(_seconds), WithJsonSchema({"type": "string", "examples": ["30s"]})]
+JobPath = Annotated[Path, AfterValidator(_in_job_folder)]
+Names = Annotated[
+    list[str],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]),
+]
+Authority = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]

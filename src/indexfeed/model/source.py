@@ -1,0 +1,100 @@
+"""The source contract. A source only lists and fetches; state, deltas and deletes are the engine's."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import Field, field_validator
+
+from indexfeed.model.acl_rule import AclSetting
+from indexfeed.model.context import Extension
+from indexfeed.model.link import LinkTemplate
+from indexfeed.model.outcomes import Entry, FetchOutcome, Partition, ScanOutcome
+from indexfeed.model.settings import Authority, Settings
+
+
+class SourceSettings(Settings):
+    """The keys that every source takes."""
+
+    acl: AclSetting | None = None
+    """Who may read: `"public"`, or a table. Without it, a source with no permissions of its own is public."""
+    authority: Authority | None = None
+    """Gives this source's groups a name space of their own: `group:AUTHORITY/NAME`."""
+    link: str | None = None
+    """A template for `url`, such as `https://shop.example/a/{id}`. Values are escaped."""
+    skip_unchanged: bool = True
+    """Leave unchanged documents alone. If false, every run sends everything."""
+    delete_missing: bool = True
+    """Delete documents that the source no longer lists."""
+    hide_held: bool = False
+    """Hide documents while their delete waits for approval."""
+    batch_size: int = Field(default=2000, ge=1, le=10_000)
+    """The most entries that one worker takes at a time."""
+
+    @field_validator("link")
+    @classmethod
+    def _check_link(cls, link: str | None) -> str | None:
+        if link is not None:
+            LinkTemplate(link)
+        return link
+
+    def shape(self) -> object:
+        """The settings that decide what a document looks like. When they change, every entry is fetched again."""
+        return self.model_dump(mode="json", exclude=set(SourceSettings.model_fields) - {"link"})
+
+
+@dataclass
+class Proposal:
+    """One source for `init` to write."""
+
+    name: str
+    settings: dict[str, Any]
+    comments: dict[str, str] = field(default_factory=dict)
+    """What to say above a key."""
+
+
+S = TypeVar("S", bound=SourceSettings)
+
+
+class Source(Extension[S], ABC):
+    """A system that holds content. Its methods are called from several threads at once."""
+
+    settings_model: ClassVar[type[Any]] = SourceSettings
+    has_permissions: ClassVar[bool] = False
+    """Its entries carry the source's own ACLs, for jobs that set no `acl`."""
+    applies_rules: ClassVar[bool] = False
+    """It applies `acl` and `link` itself, since it can do so earlier or from more than a document's fields."""
+
+    def partitions(self) -> Iterable[Partition]:
+        """The pieces to scan. They run in parallel."""
+        return [Partition()]
+
+    @abstractmethod
+    def scan(self, partition: Partition, cursor: str | None) -> Iterable[ScanOutcome]:
+        """List the partition, in batches, from its start or from a `Cursor` that it yielded.
+
+        Returning says that all of it has been listed: what is not there will be deleted. In doubt, raise.
+        """
+
+    @abstractmethod
+    def fetch(self, entries: Sequence[Entry]) -> Iterable[FetchOutcome]:
+        """One outcome for each entry, in any order."""
+
+    @classmethod
+    def propose(cls, location: str, folder: Path) -> Sequence[Proposal] | None:
+        """For `init`: sources for a job in `folder` that reads `location`, or None if that is not this kind."""
+        return None
+
+
+class ChangeFeed(ABC):
+    """For a source that can say what changed without listing everything: `sync --changes`."""
+
+    @abstractmethod
+    def changes(self, partition: Partition, cursor: str | None) -> Iterable[ScanOutcome]:
+        """Entries and `Gone`s since `cursor`, oldest first, and a `Cursor` after them."""
+
+    @abstractmethod
+    def find(self, locators: Mapping[str, str | None]) -> Iterable[ScanOutcome]:
+        """The present entry, or `Gone`, for each id that failed after the cursor had passed it."""

@@ -1,0 +1,119 @@
+"""The target contract. A target object serves one job, and never touches another's documents."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, TypeAlias, TypeVar
+
+from msgspec import Struct
+
+from indexfeed.model.acl import Acl
+from indexfeed.model.context import Extension
+from indexfeed.model.document import Document
+from indexfeed.model.search import Results, Search
+from indexfeed.model.settings import Settings
+
+
+class Upsert(Struct, gc=False):
+    """Add the document, or replace it whole. Keep `content_hash` and `acl.digest` with it."""
+
+    id: str
+    document: Document
+    acl: Acl
+    content_hash: str
+    packed: bytes
+    """The document's exact form, for targets that store it."""
+    new: bool = False
+    """The target is known not to hold this id."""
+
+
+class SetAcl(Struct, gc=False):
+    """Replace a document's permissions and nothing else. It never creates a document."""
+
+    id: str
+    acl: Acl
+
+
+class Delete(Struct, gc=False):
+    """Remove the document. Removing one that is not there succeeds."""
+
+    id: str
+
+
+class Rejected(Struct, frozen=True):
+    """The operation had no effect."""
+
+    reason: str
+
+
+class Absent(Struct, frozen=True):
+    """A `SetAcl` found no such document."""
+
+
+class Unconfirmed(Struct, frozen=True):
+    """The operation may have taken effect, or may yet."""
+
+    reason: str
+
+
+class Holding(Struct, frozen=True, gc=False):
+    """What the target holds for one id."""
+
+    id: str
+    content_hash: str
+    acl_hash: str
+
+
+Operation: TypeAlias = Upsert | SetAcl | Delete
+Fault: TypeAlias = Rejected | Absent | Unconfirmed
+
+S = TypeVar("S", bound=Settings)
+
+
+class Target(Extension[S], ABC):
+    """A search engine. `write` and `commit` are called from several threads at once, never for one id at once."""
+
+    settings_model: ClassVar[type[Any]] = Settings
+    late_seconds: float = 0
+    """How long after a time-out or a crash a write may still take effect."""
+
+    def prepare(self) -> None:
+        """Bring the index in line with the settings. Called once at the start of a run, and never by `plan`."""
+
+    @abstractmethod
+    def markers(self) -> Mapping[str, str]:
+        """The last committed marker of each source, kept with the documents so that it shares their fate.
+
+        This connects and checks, but creates nothing: with no index yet, there are no markers.
+        """
+
+    @abstractmethod
+    def write(self, source: str, operations: Sequence[Operation]) -> Sequence[Fault | None]:
+        """Apply the operations in order, with a result for each: None for success. Raise if the batch failed."""
+
+    @abstractmethod
+    def commit(self, source: str, marker: str | None) -> None:
+        """Return once every finished `write` is durable, and `marker` with it. That may take minutes.
+
+        A marker of None says that the source is gone.
+        """
+
+
+class Listable(ABC):
+    """For a target that can say what it holds. Without it, a mismatch with the ledger sends everything again."""
+
+    @abstractmethod
+    def holdings(self, source: str) -> Iterable[Sequence[Holding]]:
+        """Every committed document of the source, in batches."""
+
+    def look_up(self, source: str, ids: Collection[str]) -> list[Holding]:
+        """The same for some ids."""
+        wanted = set(ids)
+        return [holding for batch in self.holdings(source) for holding in batch if holding.id in wanted]
+
+
+class Searchable(ABC):
+    """For a target that can search."""
+
+    @abstractmethod
+    def search(self, request: Search, principals: Collection[str] | None) -> Results:
+        """Hits, total and facets over only what `principals` may read. None is the operator's view of everything."""

@@ -1,0 +1,1 @@
+"""What happens to a document between its source and the target."""

@@ -1,0 +1,1 @@
+"""Questions about the index and the ledger: search, explain, status."""

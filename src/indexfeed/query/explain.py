@@ -1,0 +1,98 @@
+"""Why a document is or is not in the index, and why a user can or cannot see it."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+
+from indexfeed.job.parts import Parts
+from indexfeed.ledger.item import UNKNOWN, Item
+from indexfeed.ledger.source_ledger import SourceLedger
+from indexfeed.model.acl import Acl
+from indexfeed.model.errors import suggest
+from indexfeed.model.outcomes import id_fault
+from indexfeed.query.reader import Reader
+
+State = Literal["indexed", "pending", "skipped", "failed", "held", "deleted", "unknown"]
+
+
+class Explanation(msgspec.Struct, omit_defaults=True):
+    state: State
+    reason: str
+    allow: tuple[str, ...] | None = None
+    deny: tuple[str, ...] | None = None
+    visible: bool | None = None
+    access: str | None = None
+    """Why the reader can or cannot see it."""
+
+
+def explain(parts: Parts, source: str, id: str, reader: Reader | None = None) -> Explanation:
+    books = parts.ledger.sources()
+    if source not in books and source not in parts.file.sources:
+        raise parts.file.error("", f'has no source "{source}"; {suggest(source, {*books, *parts.file.sources})}')
+    book = books.get(source)
+    item = book.get([id]).get(id) if book and not id_fault(id) else None
+    acl = None
+    if book is None or item is None:
+        explanation = Explanation("unknown", _never_seen(book))
+    elif item.flight in book.open_flights():
+        explanation = Explanation("pending", f"sent at {when(item.changed)}, and not confirmed by the target yet")
+    else:
+        explanation = Explanation(*standing(item))
+        if acl := book.acls.get([item.sent_acl]).get(item.sent_acl or ""):
+            explanation.allow, explanation.deny = acl.allow, acl.deny
+    if reader:
+        explanation.visible = acl is not None and acl.permits(reader.principals)
+        explanation.access = _access(explanation.state, item, acl, reader)
+    return explanation
+
+
+def standing(item: Item) -> tuple[State, str]:
+    """The item's state as users see it, and the reason."""
+    state: State = item.state
+    moment = when(item.changed)
+    if item.held and item.content:
+        state, reason = "held", f"missing from the source since {when(item.held)}; `sync --approve-deletes` deletes it"
+    elif item.state == "deleted" and item.content:
+        state, reason = "failed", f"it should have been deleted, and may still be in the index: {item.reason}"
+    elif item.state == "failed":
+        reason = f"{item.reason}" + (
+            "; an earlier version is in the index" if item.content not in (None, UNKNOWN) else ""
+        )
+    elif item.state == "pending":
+        reason = f"{item.reason or 'a run ended before it was confirmed'}; the next run settles it"
+    else:
+        reason = f"{item.state} at {moment}" + (f": {item.reason}" if item.reason else "")
+    if item.repeats:
+        reason = (
+            f"the source lists this id {item.repeats} times, so one copy is used, "
+            f"for those who may read all of them; {reason}"
+        )
+    return state, reason + (f"; hidden, because {item.hidden}" if item.hidden and item.hidden != item.reason else "")
+
+
+def when(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _never_seen(book: SourceLedger | None) -> str:
+    if book and book.state.problems:
+        return f"no run has listed this id, but the last one had a problem: {book.state.problems[0].reason}"
+    if book and book.state.last_good:
+        return "the source has not listed this id, or it was deleted longer ago than remember_deletes"
+    return "the source has not been synced to its end yet"
+
+
+def _access(state: State, item: Item | None, acl: Acl | None, reader: Reader) -> str:
+    if acl is None:
+        unknown = item is not None and (state == "pending" or item.content is not None)
+        return "what the index holds for it is not known" if unknown else "it is not in the index"
+    for verb, principals in (("denied", acl.deny), ("allowed", acl.allow)):
+        if match := next((principal for principal in principals if principal in reader.principals), None):
+            return f"{verb} as {' -> '.join(reader.path(match))}"
+    if acl.allow:
+        return "none of the reader's principals is allowed"
+    if item and item.hidden:
+        return "it is hidden"
+    aliased = item is not None and item.acl != item.sent_acl
+    return "it allows nobody" + (", once aliasers have dropped the users that they do not know" if aliased else "")

@@ -1,0 +1,91 @@
+"""The query language. It forgives: whatever is not syntax is words."""
+
+import re
+from collections import deque
+
+from indexfeed.model.errors import JobError
+from indexfeed.model.search import AllOf, AnyOf, Everything, Not, Query, Range, Words
+
+MAX_LENGTH = 2000
+MAX_DEPTH = 30
+
+_QUOTES = str.maketrans(dict.fromkeys("“”„«»", '"'))
+_BOUND = r'(?:"[^"]*"|[^\s\[\]{}"]+)'
+_TOKEN = re.compile(
+    rf"""
+    (?P<minus>(?<![^\s(])-(?=[^\s-]))?
+    (?:(?P<field>[^\s:"()\[\]{{}}]+|"[^"]+"):(?=[^\s)]))?
+    (?: (?P<open>\() | (?P<close>\))
+      | "(?P<phrase>[^"]*)"
+      | (?(field)(?P<from>[\[{{])\s*(?P<low>{_BOUND})\s+(?i:TO)\s+(?P<high>{_BOUND})\s*(?P<to>[\]}}])|(?!))
+      | (?(field)(?P<sign>[<>]=?)(?P<bound>"[^"]*"|[^\s()"]+)|(?!))
+      | (?P<word>[^\s"()]+) )
+    """,
+    re.VERBOSE,
+)
+
+Token = re.Match[str]
+
+
+def parse(text: str) -> Query:
+    """Raises JobError only for a query that is too long or too deeply nested."""
+    if len(text) > MAX_LENGTH:
+        raise JobError(f"the query has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
+    text = text.translate(_QUOTES).replace("\0", " ").encode(errors="replace").decode()
+    return _any_of(_balanced(list(_TOKEN.finditer(text))), None, 0) or AnyOf(())
+
+
+def _balanced(tokens: list[Token]) -> deque[Token]:
+    """The tokens without parentheses that have no partner."""
+    opened, stray = [], set()
+    for at, token in enumerate(tokens):
+        if token["open"]:
+            opened.append(at)
+        elif token["close"] and opened:
+            opened.pop()
+        elif token["close"]:
+            stray.add(at)
+    stray.update(opened)
+    return deque(token for at, token in enumerate(tokens) if at not in stray)
+
+
+def _any_of(tokens: deque[Token], field: str | None, depth: int) -> Query | None:
+    """Reads up to and including the closing parenthesis. Words bind more tightly than OR."""
+    if depth > MAX_DEPTH:
+        raise JobError(f"the query nests parentheses more than {MAX_DEPTH} deep")
+    choices: list[list[Query]] = [[]]
+    negate, operators = False, []
+    while tokens and not (token := tokens.popleft())["close"]:
+        if token[0] in ("AND", "OR", "NOT"):
+            operators.append(token[0])
+            negate ^= token[0] == "NOT"
+            choices += [[]] if token[0] == "OR" else []
+            continue
+        name = token["field"].strip('"') if token["field"] else field
+        if part := _any_of(tokens, name, depth + 1) if token["open"] else _leaf(token, name):
+            choices[-1].append(Not(part) if negate != bool(token["minus"]) else part)
+        negate = False
+    parts = [choice[0] if len(choice) == 1 else AllOf(tuple(choice)) for choice in choices if choice]
+    if not parts:  # with nothing to join, OR is the state of Oregon
+        return Words(" ".join(operators), field) if operators else None
+    return parts[0] if len(parts) == 1 else AnyOf(tuple(parts))
+
+
+def _leaf(token: Token, field: str | None) -> Query:
+    if token["phrase"] is not None:
+        return Words(token["phrase"], field)
+    if field and token["from"]:
+        return Range(field, _bound(token["low"]), _bound(token["high"]), token["from"] == "[", token["to"] == "]")
+    if field and token["sign"]:
+        bound, inclusive = _bound(token["bound"]), token["sign"].endswith("=")
+        if token["sign"].startswith(">"):
+            return Range(field, bound, None, include_low=inclusive)
+        return Range(field, None, bound, include_high=inclusive)
+    word = token["word"]
+    if word == "*":
+        return Everything(None if field == "*" else field)
+    return Words(word.rstrip("*"), field, prefix=word.endswith("*"))
+
+
+def _bound(written: str) -> str | None:
+    return None if written == "*" else written.strip('"')

@@ -1,0 +1,44 @@
+"""Searches the job's target, trimmed to a reader."""
+
+from collections.abc import Sequence
+
+from indexfeed.job.parts import Parts
+from indexfeed.model.errors import JobError
+from indexfeed.model.search import Results, Search
+from indexfeed.model.target import Searchable
+from indexfeed.query.parser import parse
+from indexfeed.query.reader import Reader
+
+MAX_LIMIT = 10_000
+MAX_OFFSET = 1_000_000
+MAX_FACETS = 20
+
+
+def search(
+    parts: Parts,
+    query: str,
+    reader: Reader | None,
+    limit: int = 10,
+    offset: int = 0,
+    sort: str | None = None,
+    facets: Sequence[str] = (),
+) -> Results:
+    """With no `reader`, this is the operator's view of everything."""
+    for name, value, most in (("limit", limit, MAX_LIMIT), ("offset", offset, MAX_OFFSET)):
+        if not 0 <= value <= most:
+            raise JobError(f"the {name} must be between 0 and {most:,}")
+    if len(facets) > MAX_FACETS:
+        raise JobError(f"a search can have at most {MAX_FACETS} facets")
+    if not isinstance(parts.target, Searchable):
+        raise parts.file.error("target.type", f'a "{parts.file.target.type}" target cannot be searched')
+    field, descending = _order(sort or "")
+    request = Search(parse(query), limit, offset, field or None, descending, tuple(facets))
+    return parts.target.search(request, None if reader is None else reader.principals)
+
+
+def _order(sort: str) -> tuple[str, bool]:
+    """`price` or `price:asc`, and `-price` or `price:desc`."""
+    field, colon, direction = sort.rpartition(":")
+    if colon and direction.lower() in ("asc", "desc"):
+        return field, direction.lower() == "desc"
+    return sort.removeprefix("-"), sort.startswith("-")

@@ -1,0 +1,111 @@
+"""The state of a job, from its ledger: counts, runs and failures."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from indexfeed.job.parts import Parts
+from indexfeed.ledger.source_ledger import SourceLedger
+from indexfeed.model.errors import suggest
+from indexfeed.model.report import Report
+from indexfeed.query.explain import standing, when
+
+
+class SourceStatus(msgspec.Struct):
+    documents: int = 0
+    """Those that the target has confirmed."""
+    pending: int = 0
+    failed: int = 0
+    skipped: int = 0
+    held: int = 0
+    hidden: int = 0
+    last_good_run: str | None = None
+    """When it was last read to its end."""
+    in_job: bool = True
+    held_ids: list[str] = msgspec.field(default_factory=list)
+
+
+class DirectoryStatus(msgspec.Struct):
+    memberships: int = 0
+    last_good_run: str | None = None
+
+
+class JobStatus(msgspec.Struct):
+    sources: dict[str, SourceStatus]
+    directories: dict[str, DirectoryStatus]
+
+
+class Failure(msgspec.Struct):
+    source: str
+    id: str | None
+    """None for an item without an id, and for a scope that could not be listed."""
+    reason: str
+    scope: str = ""
+
+
+def status(parts: Parts, names: Sequence[str], held_ids: int) -> JobStatus:
+    sources = {name: _source_status(book, held_ids) for name, book in _books(parts, names).items()}
+    for name, source in sources.items():
+        source.in_job = name in parts.file.sources
+    states = parts.ledger.memberships.states()
+    directories = {
+        name: DirectoryStatus(states[name].count, when(states[name].synced)) if name in states else DirectoryStatus()
+        for name in parts.file.directories
+    }
+    return JobStatus(sources, directories)
+
+
+def failures(parts: Parts, names: Sequence[str]) -> Iterator[Failure]:
+    for name, book in _books(parts, names).items():
+        if book:
+            yield from (Failure(name, None, problem.reason, problem.scope) for problem in book.state.problems)
+            for page in book.pages("failed"):
+                yield from (Failure(name, item.id, standing(item)[1], item.scope) for item in page)
+
+
+def runs(parts: Parts, limit: int | None) -> list[dict[str, Any]]:
+    """Newest first. Beside a report's statuses, a run can be `running` or `interrupted`."""
+    found, superseded = [], set[str]()
+    for record in parts.ledger.history.latest(limit):
+        report = record.report or Report()
+        row = {"run": record.number, "started": when(record.started), "ended": record.ended and when(record.ended)}
+        row |= msgspec.structs.asdict(report)
+        if record.report is None or report.interrupted:
+            alive = record.report is None and superseded.isdisjoint(record.sources) and _locked(parts, record.sources)
+            row |= {"status": "running" if alive else "interrupted", "interrupted": not alive}
+        superseded.update(record.sources)
+        found.append(row)
+    return found
+
+
+def _locked(parts: Parts, sources: Sequence[str]) -> bool:
+    with parts.ledger.lock_source(sources[0], 0) if sources else parts.ledger.lock_directories(0) as taken:
+        return not taken
+
+
+def _books(parts: Parts, names: Sequence[str]) -> dict[str, SourceLedger | None]:
+    books: dict[str, SourceLedger | None] = {**dict.fromkeys(parts.file.sources), **parts.ledger.sources()}
+    for name in names:
+        if name not in books:
+            raise parts.file.error("", f'has no source "{name}"; {suggest(name, books)}')
+    return {name: book for name, book in books.items() if name in names or not names}
+
+
+def _source_status(book: SourceLedger | None, held_ids: int) -> SourceStatus:
+    if book is None:
+        return SourceStatus()
+    census, state = book.census(), book.state
+    confirmed, in_flight = book.count_confirmed()
+    held = (item.id for page in (book.pages("held") if census.held else ()) for item in page)
+    return SourceStatus(
+        documents=confirmed,
+        pending=census.pending + in_flight,
+        failed=census.failed + len(state.problems),
+        skipped=census.skipped,
+        held=census.held,
+        hidden=census.hidden,
+        last_good_run=when(state.last_good) if state.last_good else None,
+        held_ids=list(islice(held, held_ids)),
+    )

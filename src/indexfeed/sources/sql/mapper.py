@@ -1,0 +1,153 @@
+"""Turns rows into entries, and the few that changed into documents."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
+
+from indexfeed.clients.sql_rows import Row, Rows
+from indexfeed.model.acl import EVERYBODY, Acl
+from indexfeed.model.acl_rule import AclRule
+from indexfeed.model.context import Context
+from indexfeed.model.document import Document, FieldValue
+from indexfeed.model.link import LinkTemplate
+from indexfeed.model.outcomes import Entry, Failed, Fetched, Unidentified
+from indexfeed.model.standard_fields import STANDARD_FIELDS, as_text
+from indexfeed.sources.sql.columns import assign_roles
+from indexfeed.sources.sql.settings import SqlSettings
+from indexfeed.sources.sql.values import field_value, key_text
+
+_encode = msgspec.msgpack.Encoder(enc_hook=repr).encode
+_REMEMBERED_ACLS = 65_536
+
+
+class RowMapper:
+    """For one execution of the query."""
+
+    def __init__(self, rows: Rows, settings: SqlSettings, context: Context) -> None:
+        self._rule = AclRule(settings.acl, context.naming) if settings.acl else None
+        self._link = LinkTemplate(settings.link) if settings.link else None
+        self._roles = roles = assign_roles(rows, settings, self._rule, self._link, context)
+        self._names = [column.name for column in rows.columns]
+        self._key = _picker(roles.key)
+        self._versioned = _picker(roles.versioned)
+        self._acl_values = _picker(roles.acl)
+        self._seed = xxh3_64_intdigest(_encode([rows.columns[at] for at in roles.versioned]))
+        self._cached_acl = lru_cache(_REMEMBERED_ACLS)(self._acl)
+        self._fields = [(name, at, _reader(name, rows.convert.get(at))) for name, at in roles.fields.items()]
+        self._rows_read = 0
+
+    def entries(self, rows: list[Row]) -> tuple[list[Entry], list[Unidentified], int]:
+        """The rows that have an id, those that do not, and the size of all in bytes. Every row passes here."""
+        try:
+            packed = list(map(_encode, map(self._versioned, rows)))
+        except (UnicodeEncodeError, OverflowError):
+            packed = [_pack_anything(self._versioned(row)) for row in rows]
+        seed = self._seed
+        versions = [xxh3_128_hexdigest(row, seed) for row in packed]
+        try:
+            acls = list(map(self._cached_acl, map(self._acl_values, rows)))
+        except TypeError:  # arrays arrive as lists, which cannot be a key
+            acls = [self._cached_acl(_hashable(self._acl_values(row))) for row in rows]
+        ids, unidentified = self._ids(rows)
+        entries = list(map(Entry, ids, versions, acls, rows))
+        self._rows_read += len(rows)
+        return [e for e in entries if e.id] if unidentified else entries, unidentified, sum(map(len, packed))
+
+    def fetch(self, entry: Entry) -> Fetched | Failed:
+        row: Row = entry.payload
+        if entry.acl is None and self._rule:
+            try:
+                self._rule.apply(self._acl_values(row))
+            except ValueError as error:
+                return Failed(entry.id, f"its permissions cannot be worked out: {error}")
+        document = Document(entry.id)
+        fields = document.fields
+        for name, at, read in self._fields:
+            if (value := row[at]) is not None:
+                try:
+                    if (value := read(value)) is not None:
+                        fields[name] = value
+                except ValueError as error:
+                    document.notes += (f"{name}: left out, as its value {error}",)
+        if "title" in fields:
+            document.title = str(fields.pop("title"))
+        self._add_content(document, row)
+        if self._link:
+            try:
+                fields["url"] = self._link.apply([entry.id if at is None else row[at] for at in self._roles.link])
+            except ValueError as error:
+                document.notes += (f"link: left out, as {error}",)
+        return Fetched(entry, (document,))
+
+    def _add_content(self, document: Document, row: Row) -> None:
+        for at in self._roles.content:
+            if isinstance(value := row[at], bytes):
+                document.data = value
+            elif value is not None:
+                text = as_text(value)
+                document.content = text if document.content is None else f"{document.content}\n\n{text}"
+
+    def _ids(self, rows: list[Row]) -> tuple[list[str], list[Unidentified]]:
+        if len(self._roles.key) == 1:
+            keys = list(map(itemgetter(self._roles.key[0]), rows))
+            if set(map(type, keys)) <= {int, str}:
+                return list(map(str, keys)), []
+        ids, unidentified = [], []
+        for number, row in enumerate(rows, self._rows_read + 1):
+            try:
+                ids.append(key_text(self._key(row)) or _empty())
+            except ValueError as error:
+                ids.append("")
+                key = ", ".join(self._names[at] for at in self._roles.key)
+                unidentified.append(Unidentified(f"row {number} of the query has no id: {key} {error}"))
+        return ids, unidentified
+
+    def _acl(self, values: Sequence[object]) -> Acl | None:
+        try:
+            return self._rule.apply(values) if self._rule else EVERYBODY
+        except ValueError:
+            return None  # `fetch` gives the reason
+
+
+def _empty() -> str:
+    raise ValueError("is empty")
+
+
+def _picker(positions: list[int]) -> Callable[[Row], Row]:
+    """A fast function from a row to a tuple of some of its values."""
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
+
+
+def _pack_anything(values: Row) -> bytes:
+    try:
+        return _encode(values)
+    except (UnicodeEncodeError, OverflowError):
+        return ascii(values).encode()
+
+
+def _hashable(values: Sequence[Any]) -> Row:
+    return tuple(_hashable(value) if isinstance(value, list) else value for value in values)
+
+
+def _reader(name: str, convert: Callable[[Any], Any] | None) -> Callable[[Any], FieldValue | None]:
+    """From a column's value to the field's, or None if it is empty."""
+    check = STANDARD_FIELDS.get(name)
+
+    def plain(value: Any) -> FieldValue:
+        return value if type(value) in (str, int) else field_value(value)
+
+    def standard(value: Any) -> FieldValue | None:
+        assert check is not None
+        if type(value) is not str:
+            return check(field_value(value)) or None
+        return check(value) or None if value and not value.isspace() else None
+
+    if check:
+        return standard
+    return (lambda value: plain(convert(value))) if convert else plain

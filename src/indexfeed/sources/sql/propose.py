@@ -1,0 +1,178 @@
+"""For `init`: looks at a database's tables, and proposes a source for each."""
+
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Column, Engine, MetaData, NullPool, Table, create_engine, inspect, types
+from sqlalchemy.engine import URL
+from sqlalchemy.exc import SAWarning, SQLAlchemyError
+
+from indexfeed.clients import sqlite_rows
+from indexfeed.clients.sql_url import driver_message, parse_url, place_of
+from indexfeed.model.errors import JobError, SourceError
+from indexfeed.model.source import Proposal
+
+PASSWORD_VARIABLE = "INDEXFEED_DB_PASSWORD"
+
+# Column names, in lower case and without separators, best first.
+_TEXT_FIELDS = {
+    "title": ("title", "headline", "subject", "name", "displayname", "fullname", "label"),
+    "content": ("content", "body", "text", "description", "summary", "message", "comment", "notes"),
+    "author": ("author", "creator", "createdby"),
+    "keywords": ("keywords", "tags"),
+}
+_DATE_FIELDS = {
+    "created": re.compile(r"(date)?(created|creation)(at|on|date|time)?"),
+    "modified": re.compile(r"(last|date)?(modified|updated?|changed)(at|on|date|time)?"),
+}
+_SECRET = re.compile(r"passw|pwd|secret|token|apikey|privatekey|salt$|hash$")
+_PERMISSION = re.compile(r"owner|reader|acl$|allow|group|role|visib")
+
+
+def propose(location: str, folder: Path) -> list[Proposal] | None:
+    if "://" not in location and not location.lower().startswith("jdbc:"):
+        if not Path(location).is_file():
+            return None
+        location = URL.create("sqlite", database=location).render_as_string()
+    try:
+        url = parse_url(location, Path.cwd())
+    except ValueError as error:
+        raise JobError(f"the location: {error}") from None
+    engine = _engine(url)
+    proposals: dict[str, Proposal] = {}
+    for table in _tables(engine):
+        if proposal := _proposal(table, engine.dialect.identifier_preparer):
+            proposal.settings = _connection(url, folder) | proposal.settings
+            while proposal.name in proposals:
+                proposal.name += "_"
+            proposals[proposal.name] = proposal
+    if not proposals:
+        raise JobError(f"{place_of(url)} has no table with a key and something to search")
+    return list(proposals.values())
+
+
+def _engine(url: URL) -> Engine:
+    if url.get_backend_name() == "sqlite":
+        return create_engine("sqlite://", creator=partial(sqlite_rows.connect, Path(str(url.database))))
+    if password := url.password or os.environ.get(PASSWORD_VARIABLE):
+        url = url.set(password=password)
+    return create_engine(url, poolclass=NullPool)
+
+
+def _tables(engine: Engine) -> list[Table]:
+    metadata = MetaData()
+    try:
+        with engine.connect() as connection, warnings.catch_warnings(action="ignore", category=SAWarning):
+            inspector = inspect(connection)
+            for schema in inspector.get_schema_names():
+                if schema != "information_schema":
+                    own = None if schema == inspector.default_schema_name or engine.name == "sqlite" else schema
+                    metadata.reflect(connection, schema=own, views=True, resolve_fks=False)
+    except SQLAlchemyError as error:
+        raise SourceError(f"cannot read {place_of(engine.url)}: {driver_message(error)}") from None
+    finally:
+        engine.dispose()
+    return [table for _, table in sorted(metadata.tables.items()) if not table.name.startswith("indexfeed_")]
+
+
+def _connection(url: URL, folder: Path) -> dict[str, Any]:
+    if url.get_backend_name() == "sqlite":
+        path, folder = Path(str(url.database)).resolve(), folder.resolve()
+        path = path.relative_to(folder) if path.is_relative_to(folder) else path
+        return {"url": URL.create("sqlite", database=path.as_posix()).render_as_string()}
+    ours = {"connect_timeout": "30", "application_name": "indexfeed", "sslmode": "verify-full"}
+    query = {key: value for key, value in url.query.items() if "password" not in key and ours.get(key) != value}
+    plain = URL.create("postgresql", url.username, None, url.host, url.port, url.database, query)
+    secret = url.password or "password" in url.query or PASSWORD_VARIABLE in os.environ
+    return {"url": plain.render_as_string()} | ({"password": {"env": PASSWORD_VARIABLE}} if secret else {})
+
+
+def _proposal(table: Table, preparer: Any) -> Proposal | None:
+    quote: Callable[[str], str] = preparer.quote
+    key = list(table.primary_key) or [column for column in table.columns if column.name.lower() == "id"]
+    left_out = [c for c in table.columns if c not in set(key) and (_is_binary(c) or _SECRET.search(_plain(c)))]
+    columns = [column for column in table.columns if column not in set(left_out)]
+    if not key or all(column.foreign_keys for column in columns):
+        return None
+    selected = [f"t.{quote(column.name)}" for column in columns]
+    names = {column.name.lower() for column in table.columns}
+    joins: list[str] = []
+    person = _person(columns, "t", quote) if "full_name" not in names else None
+    selected += [f"{person} AS full_name"] if person else []
+    for column, other in _lookups(columns):
+        alias, theirs = f"j{len(joins) + 1}", list(other.table.columns)
+        title = _text_column(theirs, "title")
+        shown = _person(theirs, alias, quote) or (None if title is None else f"{alias}.{quote(title.name)}")
+        label = re.sub(r"(?i)_?id$", "", column.name) or column.name
+        label = f"{label}_name" if label.lower() in names else label
+        if shown and label.lower() not in names:
+            names.add(label.lower())
+            selected.append(f"{shown} AS {quote(label)}")
+            on = f"{alias}.{quote(other.name)} = t.{quote(column.name)}"
+            joins.append(f"LEFT JOIN {preparer.format_table(other.table)} {alias} ON {on}")
+    query = "\n".join([f"SELECT {_wrapped(selected)}", f"FROM {preparer.format_table(table)} t", *joins])
+    settings: dict[str, Any] = {"query": query, "id": key[0].name if len(key) == 1 else [c.name for c in key]}
+    comments = {"acl": "Everyone can find these."}
+    if mapping := _mapping(columns) | ({"title": "full_name"} if person else {}):
+        settings["map"] = mapping
+    if left_out:
+        comments["query"] = f"Left out, as binary or possibly secret: {', '.join(c.name for c in left_out)}"
+    for readers in [column for column in columns if _PERMISSION.search(_plain(column))][:1]:
+        kind = "allow_users" if "owner" in _plain(readers) else "allow_groups"
+        comments["acl"] += f' To restrict them, perhaps: acl = {{ {kind} = "{readers.name}" }}'
+    name = re.sub(r"[^a-z0-9_-]+", "_", table.fullname.lower()).strip("_-")[:50] or "table"
+    return Proposal(name, settings | {"acl": "public"}, comments)
+
+
+def _lookups(columns: Iterable[Column[Any]]) -> Iterable[tuple[Column[Any], Column[Any]]]:
+    """Each foreign key's column and the primary key that it points at: a join on those cannot repeat a row."""
+    for column in columns:
+        for foreign in sorted(column.foreign_keys, key=str):
+            try:
+                other = foreign.column
+            except SQLAlchemyError:
+                continue
+            if [c.name for c in other.table.primary_key] == [other.name]:
+                yield column, other
+
+
+def _person(columns: list[Column[Any]], alias: str, quote: Callable[[str], str]) -> str | None:
+    """SQL for the whole name, in a table of people. There, a "title" is a job title."""
+    names = {_plain(column): f"coalesce({alias}.{quote(column.name)}, '')" for column in columns}
+    first, last = names.get("firstname"), names.get("lastname")
+    return f"trim({first} || ' ' || {last})" if first and last else None
+
+
+def _mapping(columns: list[Column[Any]]) -> dict[str, str]:
+    found = {field: _text_column(columns, field) for field in _TEXT_FIELDS}
+    for field, pattern in _DATE_FIELDS.items():
+        found[field] = next((column for column in columns if pattern.fullmatch(_plain(column))), None)
+    return {field: column.name for field, column in found.items() if column is not None}
+
+
+def _text_column(columns: list[Column[Any]], field: str) -> Column[Any] | None:
+    text = {_plain(c): c for c in columns if isinstance(c.type, types.String | types.ARRAY | types.NullType)}
+    prefix = _plain(columns[0].table).removesuffix("s")
+    return next((text[n] for name in _TEXT_FIELDS[field] for n in (name, prefix + name) if n in text), None)
+
+
+def _is_binary(column: Column[Any]) -> bool:
+    return isinstance(column.type, types.LargeBinary) or type(column.type).__name__ == "TSVECTOR"
+
+
+def _plain(named: Column[Any] | Table) -> str:
+    return re.sub(r"[\W_]", "", named.name.lower())
+
+
+def _wrapped(selected: list[str]) -> str:
+    lines = [""]
+    for column in selected:
+        if lines[-1] and len(lines[-1]) + len(column) > 90:
+            lines.append("")
+        lines[-1] += f"{column}, "
+    return "\n       ".join(line.rstrip() for line in lines).rstrip(",")

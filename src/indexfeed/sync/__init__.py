@@ -1,0 +1,1 @@
+"""Runs: scan, compare, deliver, sweep. Start at `run.py`."""

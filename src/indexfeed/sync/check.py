@@ -1,0 +1,114 @@
+"""Connects to everything in a job and makes a few documents, changing nothing."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from indexfeed.job.notices import access_notices
+from indexfeed.job.parts import Parts
+from indexfeed.model.document import FieldValue
+from indexfeed.model.errors import JobError, SourceError, describe
+from indexfeed.model.outcomes import Entry, Failed, Fetched, Partition, ScopeDenied, ScopeFailed, Skipped, Unidentified
+from indexfeed.model.report import Status
+from indexfeed.model.source import Source
+from indexfeed.pipeline.pipeline import Processed, Ready
+from indexfeed.sync.directories import read_directory
+from indexfeed.sync.fetching import fetch_all
+
+_SAMPLES = 3
+_OUTCOMES_READ = 100
+_CONTENT_SHOWN = 200
+
+
+class Sample(msgspec.Struct):
+    id: str
+    title: str | None
+    content: str | None
+    fields: dict[str, FieldValue]
+    allow: tuple[str, ...]
+    deny: tuple[str, ...]
+
+
+class PartCheck(msgspec.Struct):
+    status: Status = "ok"
+    error: str | None = None
+    notes: list[str] = msgspec.field(default_factory=list)
+    samples: list[Sample] = msgspec.field(default_factory=list)
+
+
+class Check(msgspec.Struct):
+    status: Status = "ok"
+    job_error: bool = False
+    parts: dict[str, PartCheck] = msgspec.field(default_factory=dict)
+    """By their place in the job file."""
+
+
+def check(parts: Parts) -> Check:
+    if not parts.file.sources:
+        raise parts.file.error("", "has no sources; add a [sources.NAME] table")
+    result = Check()
+
+    def attempt(place: str, probe: Callable[[Parts, str, PartCheck], None]) -> None:
+        part = result.parts[place] = PartCheck()
+        try:
+            probe(parts, place.partition(".")[2], part)
+        except Exception as error:
+            part.status, part.error = "failed", describe(error)
+            result.job_error = result.job_error or isinstance(error, JobError)
+
+    attempt("target", _target)
+    for name in parts.file.directories:
+        attempt(f"directories.{name}", _directory)
+    for name in parts.file.sources:
+        attempt(f"sources.{name}", _source)
+    statuses = {part.status for part in result.parts.values()}
+    result.status = "failed" if "failed" in statuses else "partial" if "partial" in statuses else "ok"
+    return result
+
+
+def _target(parts: Parts, _: str, part: PartCheck) -> None:
+    if not parts.target.markers():
+        part.notes.append("it holds nothing of this job yet")
+
+
+def _directory(parts: Parts, name: str, part: PartCheck) -> None:
+    part.notes.append(f"{sum(map(len, read_directory(parts, name))):,} memberships")
+
+
+def _source(parts: Parts, name: str, part: PartCheck) -> None:
+    source = parts.source(name)
+    pipeline = parts.pipeline(name, source)
+    pipeline.start()
+    part.notes += access_notices(source)
+    entries = pipeline.listed(list(islice(_first_entries(source, part), _SAMPLES)))
+    if not entries:
+        part.notes.append("it listed nothing")
+    fetched = list(fetch_all(source, entries))
+    outcomes = [*pipeline.process([one for one in fetched if isinstance(one, Fetched)]), *fetched]
+    for result in (r for one in outcomes for r in (one.results[:_SAMPLES] if isinstance(one, Processed) else [one])):
+        if isinstance(result, Ready):
+            document, acl = result.document, parts.resolver(name).acls([result.acl])[result.acl.digest]
+            content = document.content and document.content[:_CONTENT_SHOWN]
+            part.samples.append(Sample(document.id, document.title, content, document.fields, acl.allow, acl.deny))
+            part.notes += [f"{document.id}: {note}" for note in document.notes]
+        elif isinstance(result, Failed | Skipped):
+            part.notes.append(f"{result.id}: {result.reason}")
+            part.status = "partial" if isinstance(result, Failed) else part.status
+
+
+def _first_entries(source: Source[Any], part: PartCheck) -> Iterator[Entry]:
+    partitions = list(islice(source.partitions(), _SAMPLES))
+    for partition in islice(partitions, _OUTCOMES_READ):
+        for outcome in islice(source.scan(partition, None), _OUTCOMES_READ):
+            match outcome:
+                case list():
+                    yield from outcome
+                case Partition():
+                    partitions.append(outcome)
+                case ScopeFailed("", reason):
+                    raise SourceError(reason)
+                case ScopeFailed(reason=reason) | ScopeDenied(reason=reason) | Unidentified(reason=reason):
+                    part.status = "partial"
+                    part.notes.append(reason)

@@ -1,0 +1,98 @@
+"""New, changed or unchanged? Every entry passes here, and an unchanged one goes no further."""
+
+from collections.abc import Container, Sequence
+from itertools import count
+
+from msgspec import Struct
+
+from indexfeed.ledger.item import Item
+from indexfeed.ledger.source_ledger import Census, SourceLedger
+from indexfeed.model.outcomes import Entry
+from indexfeed.sync.listing import Listing
+from indexfeed.sync.repeats import Repeats
+
+
+class Change(Struct, gc=False):
+    entry: Entry
+    item: Item | None
+    number: int
+    repeats: int | None = None
+
+
+def acl_digest(entry: Entry) -> str:
+    return entry.acl.digest if entry.acl else ""
+
+
+def same_content(entry: Entry, item: Item | None, pipeline: str | None) -> bool:
+    """Whether the item was made from this version of the entry, by `pipeline` (None: by any)."""
+    return item is not None and item.version == entry.version and pipeline in (None, item.pipeline)
+
+
+def needs_fetch(change: Change, pipeline: str | None, plugins_may_set_acl: bool) -> bool:
+    entry, item = change.entry, change.item
+    if item is None or item.parent or item.state not in ("indexed", "skipped"):
+        return True
+    if not same_content(entry, item, pipeline):
+        return True
+    return acl_digest(entry) != item.source_acl and (entry.acl is None or plugins_may_set_acl)
+
+
+class Comparison:
+    """For one pass over one source. Not thread-safe."""
+
+    def __init__(
+        self, book: SourceLedger, census: Census, pipeline: str | None, listing: Listing, repeats: Repeats, resend: bool
+    ) -> None:
+        self._book = book
+        self._has_members = census.members > 0
+        self._numbers = count(census.last_number + 1)
+        self._pipeline = pipeline
+        self._listing = listing
+        self._repeats = repeats
+        self._resend = resend
+
+    def scanned(self, entries: Sequence[Entry], ids: Sequence[str], busy: Container[str]) -> list[Change]:
+        """The entries that need work. `busy` must have been taken before this call reads the ledger."""
+        listing, see = self._listing, self._listing.seen.add
+        numbers, stamps = self._book.stamps(ids, self._pipeline)
+        if self._resend:
+            stamps = [None] * len(ids)
+        rest = [
+            (entry, number)
+            for entry, number, stamp in zip(entries, numbers, stamps, strict=True)
+            if not (
+                stamp
+                and stamp == f"{entry.version}|{entry.acl.digest if entry.acl else ''}|{entry.scope}"
+                and see(number or 0)
+            )
+        ]
+        listing.found_again += len(entries) - len(rest)
+        listing.unchanged += len(entries) - len(rest)
+        if self._has_members:
+            same = set(ids).difference(entry.id for entry, _ in rest)
+            listing.unchanged += sum(map(len, self._book.members(list(same)).values()))
+        items = self._book.get([entry.id for entry, number in rest if number])
+        changes: dict[str, Change] = {}
+        for entry, _ in rest:
+            item = items.get(entry.id)
+            if entry.id in busy or entry.id in changes or not see(number := self._number(item)):
+                self._set_aside(entry)
+                continue
+            listing.found_again += item is not None and item.live and not item.parent
+            if item and item.repeats:
+                self._set_aside(entry)
+            else:
+                changes[entry.id] = Change(entry, item, number)
+        return list(changes.values())
+
+    def announced(self, entries: Sequence[Entry]) -> list[Change]:
+        """The same for a change feed, where a later entry for an id replaces an earlier one. None may be busy."""
+        items = self._book.get([entry.id for entry in entries])
+        return [Change(entry, item := items.get(entry.id), self._number(item)) for entry in entries]
+
+    def _number(self, item: Item | None) -> int:
+        return item.number if item and not item.parent else next(self._numbers)
+
+    def _set_aside(self, entry: Entry) -> None:
+        self._repeats.add(entry)
+        self._listing.unsettled_scopes.add(entry.scope)

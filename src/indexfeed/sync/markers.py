@@ -1,0 +1,24 @@
+"""The marker that ledger and target both hold for a source. If they differ, one was restored, lost or replaced."""
+
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+from indexfeed.ledger.source_ledger import SourceLedger, SourceState
+from indexfeed.model.target import Target
+
+
+def in_step(state: SourceState, marker: str | None) -> bool:
+    return marker is not None and marker in (state.marker, state.attempted)
+
+
+def commit(book: SourceLedger, target: Target[Any], then: Callable[[], None] = lambda: None) -> None:
+    """Make the target's writes durable under the next marker. `then` shares the transaction that records it."""
+    number = (book.state.marker or "0").partition("-")[0]
+    # The random part tells apart two histories that reached the same number after a restore.
+    marker = f"{int(number) + 1}-{secrets.token_hex(8)}"
+    book.update(attempted=marker)
+    target.commit(book.name, marker)
+    with book.transaction():
+        then()
+        book.update(marker=marker, attempted=None)

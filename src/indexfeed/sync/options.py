@@ -1,0 +1,30 @@
+"""What a run is asked to do, and how it is watched and stopped."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Options:
+    sources: tuple[str, ...] = ()
+    """Empty for all."""
+    full: bool = False
+    changes: bool = False
+    delete: bool = True
+    approve_deletes: bool = False
+
+
+class Interrupted(Exception):
+    """The run was asked to stop."""
+
+
+@dataclass(frozen=True)
+class Control:
+    stop: threading.Event = field(default_factory=threading.Event)
+    progress: Callable[[str, int, int], None] = lambda source, listed, expected: None
+    """Told how many entries a source has listed, and how many it had last time."""
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise Interrupted

@@ -1,0 +1,45 @@
+"""Gives every document the ACL that it should have now, without asking its source.
+
+That is how a changed aliaser reaches unchanged documents, and how doubtful ones get hidden.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from indexfeed.access.resolver import Resolver
+from indexfeed.ledger.source_ledger import SourceLedger
+from indexfeed.model.acl import NOBODY
+from indexfeed.sync.delivery import Delivery
+from indexfeed.sync.steps import Step
+
+Pair = tuple[str | None, str | None, bool]
+
+
+def align_permissions(book: SourceLedger, delivery: Delivery, resolver: Resolver | None) -> None:
+    naming = resolver and resolver.fixed_naming
+    if naming and book.state.resolved_by == naming:
+        return
+    book.update(resolved_by=None)
+    # Hiding comes first, as it does not depend on aliasers, which may be out of reach.
+    for using in (None, resolver) if resolver and not naming else (resolver,):
+        if _any_stale(book, using):
+            for page in book.pages("in_target"):
+                stale = _stale(book, using, [(item.acl, item.sent_acl, bool(item.hidden)) for item in page])
+                delivery.send([Step(item, replace(item)) for item, wrong in zip(page, stale, strict=True) if wrong])
+            delivery.drain()
+            if _any_stale(book, using):  # the target refused some
+                naming = None
+    book.update(resolved_by=naming)
+
+
+def _any_stale(book: SourceLedger, resolver: Resolver | None) -> bool:
+    with closing(book.acl_pairs()) as pages:
+        return any(any(_stale(book, resolver, page)) for page in pages)
+
+
+def _stale(book: SourceLedger, resolver: Resolver | None, pairs: Sequence[Pair]) -> list[bool]:
+    final = resolver.acls(book.acls.get(acl for acl, _, hidden in pairs if not hidden).values()) if resolver else {}
+    wanted = [NOBODY if hidden else final.get(acl or "") for acl, _, hidden in pairs]
+    return [acl is not None and acl.digest != sent for acl, (_, sent, _) in zip(wanted, pairs, strict=True)]

@@ -1,0 +1,87 @@
+"""What a sync would do. It is the real run, on a copy of the ledger and a target that only takes notes."""
+
+import threading
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from indexfeed.job.parts import Parts
+from indexfeed.ledger.ledger import Ledger
+from indexfeed.model.acl import NOBODY, Acl
+from indexfeed.model.report import Report
+from indexfeed.model.target import Delete, Fault, Holding, Listable, Operation, Target
+from indexfeed.sync.options import Control, Options
+from indexfeed.sync.run import run
+
+_PRINCIPALS_LISTED = 1000
+
+
+class AccessChange(msgspec.Struct):
+    """In how many documents' ACLs a principal's standing gets better, and worse."""
+
+    principal: str
+    gains: int
+    loses: int
+
+
+class Plan(Report):
+    access: list[AccessChange] = msgspec.field(default_factory=list)
+
+
+def plan(parts: Parts, options: Options, control: Control) -> Plan:
+    with parts.ledger.copy() as copy, Parts(parts.file, copy) as rehearsal:
+        kind = _ListableNotes if isinstance(parts.target, Listable) else _Notes
+        rehearsal.target = notes = kind(parts.target, parts.ledger, copy)
+        report = run(rehearsal, options, control)
+    principals = [principal for principal, _ in (notes.gains + notes.loses).most_common(_PRINCIPALS_LISTED)]
+    access = [AccessChange(principal, notes.gains[principal], notes.loses[principal]) for principal in principals]
+    return Plan(**msgspec.structs.asdict(report), access=access)
+
+
+class _Notes(Target[Any]):
+    def __init__(self, real: Target[Any], before: Ledger, after: Ledger) -> None:
+        super().__init__(real.settings, real.context)
+        self.gains: Counter[str] = Counter()
+        self.loses: Counter[str] = Counter()
+        self._real = real
+        self._before = before.sources()
+        self._after = after
+        self._mutex = threading.Lock()
+
+    def markers(self) -> Mapping[str, str]:
+        return self._real.markers()
+
+    def write(self, source: str, operations: Sequence[Operation]) -> Sequence[Fault | None]:
+        book = self._before.get(source)
+        olds = book.get([operation.id for operation in operations]) if book else {}
+        acls = book.acls.get(item.sent_acl for item in olds.values()) if book else {}
+        moves: Counter[tuple[Acl, Acl]] = Counter()
+        for operation in operations:
+            old = acls.get(item.sent_acl or "", NOBODY) if (item := olds.get(operation.id)) else NOBODY
+            moves[old, NOBODY if isinstance(operation, Delete) else operation.acl] += 1
+        with self._mutex:
+            for (old, new), count in moves.items():
+                self.gains.update(dict.fromkeys(_better_off(old, new), count))
+                self.loses.update(dict.fromkeys(_better_off(new, old), count))
+        return [None] * len(operations)
+
+    def commit(self, source: str, marker: str | None) -> None:
+        """Nothing was written."""
+
+
+class _ListableNotes(_Notes, Listable):
+    def holdings(self, source: str) -> Iterable[Sequence[Holding]]:
+        assert isinstance(self._real, Listable)
+        return self._real.holdings(source)
+
+    def look_up(self, source: str, ids: Collection[str]) -> list[Holding]:
+        """As the target would be after the run."""
+        items = self._after.source(source).get(list(ids)).values()
+        return [Holding(item.id, item.content, item.sent_acl or "") for item in items if item.content]
+
+
+def _better_off(old: Acl, new: Acl) -> set[str]:
+    allowed = set(new.allow).difference(old.allow, new.deny)
+    return allowed | set(old.deny).difference(new.deny) if new.allow and old.allow else allowed

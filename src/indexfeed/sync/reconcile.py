@@ -1,0 +1,104 @@
+"""Corrects the ledger from what the target really holds. The rest of the run then mends the target."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import count
+from typing import Any
+
+from msgspec.structs import replace
+
+from indexfeed.clients.scratch import scratch_database
+from indexfeed.ledger.item import UNKNOWN, Item
+from indexfeed.ledger.source_ledger import SourceLedger
+from indexfeed.model.outcomes import id_fault
+from indexfeed.model.target import Holding, Listable, Target
+from indexfeed.sync.steps import now
+
+_BATCH = 2000
+
+
+def corrected(item: Item, holding: Holding | None) -> Item:
+    """The item, given what the target holds for it. Content that the ledger did not expect is hidden."""
+    content, acl = (holding.content_hash, holding.acl_hash) if holding else (None, None)
+    if content == item.content != UNKNOWN:
+        return replace(item, sent_acl=acl)
+    return replace(
+        item,
+        state="deleted" if item.state == "deleted" else "pending",
+        reason=item.reason if item.state == "deleted" else "the target did not hold what the ledger said",
+        version=None,
+        content=content,
+        sent_acl=acl,
+        hidden=holding and "the target holds another version of it",
+        held=item.held if holding else None,
+    )
+
+
+def reconcile(book: SourceLedger, target: Target[Any]) -> int:
+    """Compare every document, extras included. Returns how many differed."""
+    differed = 0
+    for batch in _differences(book, target):
+        if batch:
+            if not differed:
+                book.checksums.clear()
+                book.checkpoints.clear()
+            _save(book, batch)
+            differed += len(batch)
+    return differed
+
+
+def check_suspects(book: SourceLedger, target: Target[Any]) -> int:
+    """Look at the ids that a write of unknown outcome may have overtaken. Returns how many were wrong."""
+    wrong = 0
+    for page in book.pages("suspect"):
+        moment = now()
+        # Those that are still unknown get sent again anyway.
+        items = [item for item in page if item.content != UNKNOWN]
+        over = [item for item in items if moment >= (item.suspect or 0)]
+        if isinstance(target, Listable):
+            held = {holding.id: holding for holding in target.look_up(book.name, [item.id for item in items])}
+            fixes = {item.id: corrected(item, held.get(item.id)) for item in items}
+        else:  # all that can be done is to write it once more, when nothing can overtake that
+            fixes = {item.id: corrected(item, _anything(item)) for item in over}
+        fixes = {item.id: fix for item in items if (fix := fixes.get(item.id, item)) != item}
+        wrong += len(fixes)
+        fixes |= {item.id: replace(fixes.get(item.id, item), suspect=None) for item in over}
+        if fixes:
+            _save(book, list(fixes.values()))
+    return wrong
+
+
+def _differences(book: SourceLedger, target: Target[Any]) -> Iterator[list[Item]]:
+    if not isinstance(target, Listable):
+        for page in book.pages("all"):
+            yield [corrected(item, _anything(item)) for item in page]
+        return
+    with closing(scratch_database("held (id TEXT PRIMARY KEY, content TEXT, acl TEXT)")) as held:
+        for batch in target.holdings(book.name):
+            rows = [(one.id, one.content_hash, one.acl_hash) for one in batch if not id_fault(one.id)]
+            held.executemany("REPLACE INTO held VALUES (?, ?, ?)", rows)
+        for page in book.pages("all"):
+            found = [held.execute("SELECT * FROM held WHERE id = ?", (item.id,)).fetchone() for item in page]
+            held.executemany("DELETE FROM held WHERE id = ?", [(item.id,) for item in page])
+            fixes = [corrected(item, row and Holding(*row)) for item, row in zip(page, found, strict=True)]
+            yield [fix for item, fix in zip(page, fixes, strict=True) if fix != item]
+        # Extras become items, so that the sweep and its hold decide about them like any others.
+        numbers = count(book.census().last_number + 1)
+        extras = held.execute("SELECT * FROM held")
+        while rows := extras.fetchmany(_BATCH):
+            yield [_extra(Holding(*row), next(numbers)) for row in rows]
+
+
+def _extra(holding: Holding, number: int) -> Item:
+    item = Item(holding.id, number, "pending", now(), UNKNOWN, reason="the target held it, unknown to the ledger")
+    return replace(item, content=holding.content_hash, sent_acl=holding.acl_hash)
+
+
+def _anything(item: Item) -> Holding:
+    return Holding(item.id, UNKNOWN, UNKNOWN)
+
+
+def _save(book: SourceLedger, items: list[Item]) -> None:
+    with book.transaction():
+        book.update(resolved_by=None)
+        book.save(items)

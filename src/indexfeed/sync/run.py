@@ -1,0 +1,107 @@
+"""A run: take the locks, sync the directories, then each source, and record how it went."""
+
+import logging
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from indexfeed.job.parts import Parts
+from indexfeed.model.errors import IndexfeedError, JobError, LedgerError, TargetError, describe, suggest
+from indexfeed.model.report import DirectoryReport, Report, SourceReport
+from indexfeed.model.secrecy import redact
+from indexfeed.model.source import ChangeFeed
+from indexfeed.sync.directories import sync_directory
+from indexfeed.sync.options import Control, Interrupted, Options
+from indexfeed.sync.source_run import SourceRun
+
+# Long enough to outlast `status`, which takes a lock for a moment to see whether it is free.
+_SOURCE_LOCK_SECONDS = 1
+_DIRECTORY_LOCK_SECONDS = 600
+
+log = logging.getLogger(__name__)
+
+
+def run(parts: Parts, options: Options, control: Control) -> Report:
+    """A source or directory that fails is reported, and the others go on. Raises only if the run cannot begin."""
+    started = time.monotonic()
+    names = _select(parts, options)
+    report = Report()
+    with ExitStack() as locks:
+        for name in names:
+            if not locks.enter_context(parts.ledger.lock_source(name, _SOURCE_LOCK_SECONDS)):
+                raise LedgerError(
+                    f'the source "{name}" is being synced by another process; try again when it has ended'
+                )
+        number = parts.ledger.history.begin(names, keep=parts.settings.history)
+        try:
+            _directories(parts, control, report)
+            for name in names:
+                control.check()
+                _source(parts, name, options, control, report)
+        except Interrupted:
+            report.interrupted = True
+        report.seconds = round(time.monotonic() - started, 3)
+        report.add_up()
+        with _reporting(report, report):
+            parts.ledger.history.end(number, report)
+    return report
+
+
+def _select(parts: Parts, options: Options) -> list[str]:
+    """The sources to run. Those that have left the job come from the ledger, or the target if the ledger was lost."""
+    file = parts.file
+    known = dict.fromkeys([*file.sources, *parts.ledger.sources()])
+    with suppress(TargetError):  # each source reports it, and the directories can still be synced
+        known |= dict.fromkeys(parts.target.markers())
+    if not known and not file.directories:
+        raise file.error("", "has no sources; add a [sources.NAME] table")
+    for name in options.sources:
+        if name not in known and name not in file.directories:
+            raise file.error("", f'has no source "{name}"; {suggest(name, known)}')
+    names = [name for name in known if name in options.sources or not options.sources]
+    if not options.changes:
+        return names
+    feeds = [name for name in names if name in file.sources and issubclass(file.sources[name].extension, ChangeFeed)]
+    if not feeds or (options.sources and feeds != names):
+        without = ", ".join(name for name in names if name not in feeds)
+        raise JobError(f"--changes needs a source with a change feed, and these have none: {without}. Sync without it")
+    return feeds
+
+
+def _directories(parts: Parts, control: Control, report: Report) -> None:
+    memberships = parts.ledger.memberships
+    with parts.ledger.lock_directories(_DIRECTORY_LOCK_SECONDS) as taken:
+        if not taken:
+            raise LedgerError("another process has been syncing the directories for ten minutes")
+        for name in parts.file.directories:
+            report.directories[name] = DirectoryReport()
+            with _reporting(report, report.directories[name]):
+                report.directories[name] = sync_directory(parts, name, control)
+        for name in memberships.states().keys() - parts.file.directories.keys():
+            memberships.drop(name)
+
+
+def _source(parts: Parts, name: str, options: Options, control: Control, report: Report) -> None:
+    report.sources[name] = SourceReport()
+    with _reporting(report, report.sources[name]):
+        parts.target.prepare()
+        SourceRun(parts, name, options, control, report.sources[name]).run()
+
+
+@contextmanager
+def _reporting(report: Report, part: Report | SourceReport | DirectoryReport) -> Iterator[None]:
+    try:
+        yield
+    except Interrupted:
+        part.status = "failed"
+        raise
+    except Exception as error:
+        if not isinstance(error, IndexfeedError):
+            log.debug("%s", redact(traceback.format_exc()))
+        part.status = "failed"
+        report.job_error = report.job_error or isinstance(error, JobError)
+        if isinstance(part, Report):
+            log.warning("the run could not be recorded: %s", describe(error))
+        else:
+            part.error = describe(error)

@@ -1,0 +1,121 @@
+"""Carries out steps: marks them in flight, writes them, and deals with what the target refuses."""
+
+import math
+import secrets
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from indexfeed.access.resolver import Resolver
+from indexfeed.ledger.source_ledger import SourceLedger
+from indexfeed.model.acl import NOBODY, Acl
+from indexfeed.model.errors import LedgerError, TargetError, describe
+from indexfeed.model.report import Count
+from indexfeed.model.target import Fault, Operation, SetAcl, Target, Upsert
+from indexfeed.sync import steps
+from indexfeed.sync.markers import commit
+from indexfeed.sync.steps import Step
+
+
+class Flight(NamedTuple):
+    """A batch that has been written, and waits for a commit. Without a number, it touched only the ledger."""
+
+    number: int | None
+    counts: Counter[Count | None]
+
+
+class Sender:
+    """For one source. Thread-safe, as long as no id is in two calls at once."""
+
+    def __init__(self, book: SourceLedger, target: Target[Any], resolver: Resolver | None) -> None:
+        """Without a resolver, ACLs are left as they are unless the document is to be hidden."""
+        self._book = book
+        self._target = target
+        self._resolver = resolver
+        self._opening = threading.Lock()
+        self._opened = False
+
+    def send(self, batch: Sequence[Step], resend: bool = False) -> Iterator[Flight]:
+        # A refused write is followed by at most one more, which narrows access to what stayed behind.
+        for _ in range(2):
+            batch, acls = self._resolve(batch)
+            operations = [steps.operation(step, acl, resend) for step, acl in zip(batch, acls, strict=True)]
+            number = self._mark_in_flight(batch, operations)
+            faults = self._write(operations) if number else {}
+            pairs = enumerate(zip(batch, operations, strict=True))
+            counts = Counter(steps.count(step, sent) for at, (step, sent) in pairs if at not in faults)
+            batch = self._after_faults(batch, faults)
+            if batch:
+                self._book.update(resolved_by=None)
+                # The flight must not land while the ledger still claims what the target refused.
+                self._mark_in_flight(batch, [None] * len(batch))
+            yield Flight(number, counts)
+            if not batch:
+                return
+
+    def _resolve(self, batch: Sequence[Step]) -> tuple[Sequence[Step], list[Acl | None]]:
+        """The ACL that each step's document should have in the target."""
+        readable = [step for step in batch if step.new.content is not None and not step.new.hidden]
+        stored = self._book.acls.get(step.new.acl for step in readable if step.acl is None)
+        final: dict[str, Acl] = {}
+        try:
+            if self._resolver:
+                final = self._resolver.acls([*stored.values(), *(step.acl for step in readable if step.acl)])
+        except LedgerError:
+            raise
+        except Exception as error:
+            batch = [_unresolved(step, f"an aliaser failed: {describe(error)}") for step in batch]
+        return batch, [NOBODY if step.new.hidden else final.get(step.new.acl or "") for step in batch]
+
+    def _mark_in_flight(self, batch: Sequence[Step], operations: Sequence[Operation | None]) -> int | None:
+        number = secrets.randbits(62) + 1 if any(operations) else None
+        acls = []
+        for step, sent in zip(batch, operations, strict=True):
+            old, new = step.old, step.new
+            new.flight = number if sent else None
+            if step.acl:
+                acls.append(step.acl)
+            if isinstance(sent, Upsert | SetAcl):
+                new.sent_acl = sent.acl.digest
+                acls.append(sent.acl)
+            elif old and new.content is not None:
+                new.sent_acl = old.sent_acl
+            if old and old.suspect and not new.suspect:
+                new.suspect = old.suspect
+        if number:
+            self._open()
+        self._book.acls.add(acls)
+        self._book.save([step.new for step in batch], number, {step.old.scope for step in batch if step.old})
+        return number
+
+    def _open(self) -> None:
+        """Move the marker before the first write, so that no backup of the ledger from before it still matches."""
+        with self._opening:
+            if not self._opened:
+                commit(self._book, self._target)
+                self._opened = True
+
+    def _write(self, operations: Sequence[Operation | None]) -> dict[int, tuple[Operation, Fault]]:
+        sent = [(at, operation) for at, operation in enumerate(operations) if operation]
+        results = self._target.write(self._book.name, [operation for _, operation in sent])
+        if len(results) != len(sent):
+            raise TargetError(f"the target gave {len(results)} results for {len(sent)} operations")
+        return {at: (operation, fault) for (at, operation), fault in zip(sent, results, strict=True) if fault}
+
+    def _after_faults(self, batch: Sequence[Step], faults: dict[int, tuple[Operation, Fault]]) -> list[Step]:
+        if not faults:
+            return []
+        olds = {at: old.acl or "" for at in faults if (old := batch[at].old)}
+        acls = self._book.acls.get(olds.values())
+        until = steps.now() + math.ceil(self._target.late_seconds)
+        return [steps.after_fault(batch[at], *faults[at], acls.get(olds.get(at, "")), until) for at in faults]
+
+
+def _unresolved(step: Step, reason: str) -> Step:
+    """In an aliaser's outage, a document keeps the ACL that it has only if that is the one it should have."""
+    old, new = step.old, step.new
+    if new.content is None or new.hidden or (old and not step.ready and old.acl == new.acl):
+        return step
+    same = step.acl if old and old.acl == new.acl else None
+    return steps.failed(old, new, reason, same, same)

@@ -1,0 +1,230 @@
+"""One pass over a source: scan its partitions, compare with the ledger, and hand the changes to the workers."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from indexfeed.ledger.database import chunks
+from indexfeed.ledger.source_ledger import Census, SourceLedger
+from indexfeed.model import outcomes
+from indexfeed.model.errors import LedgerError, SourceError, describe
+from indexfeed.model.outcomes import Cursor, Entry, Gone, Partition, ScanOutcome, Unidentified
+from indexfeed.model.source import ChangeFeed, Source
+from indexfeed.pipeline.pipeline import Pipeline
+from indexfeed.sync.compare import Change, Comparison
+from indexfeed.sync.delivery import Delivery
+from indexfeed.sync.listing import Listing
+from indexfeed.sync.repeats import Repeats
+from indexfeed.sync.scanners import Ended, Scanners
+from indexfeed.sync.steps import Step
+from indexfeed.sync.work import Work
+
+
+class Checkpoint(msgspec.Struct):
+    """How far a partition got in a pass that has not ended."""
+
+    scope: str
+    cursor: str | None = None
+    done: bool = False
+
+
+@dataclass(frozen=True)
+class Route:
+    """What a pass runs on."""
+
+    book: SourceLedger
+    source: Source[Any]
+    pipeline: Pipeline
+    work: Work
+    delivery: Delivery
+    workers: int
+    progress: Callable[[int, int], None]
+
+
+def unfinished(book: SourceLedger) -> dict[str, Checkpoint]:
+    """The checkpoints of an interrupted pass, by partition, if going on from them would save anything."""
+    found = {key: msgspec.json.decode(body, type=Checkpoint) for key, body in book.checkpoints.all().items()}
+    return found if any(point.done or point.cursor for point in found.values()) else {}
+
+
+class Traversal:
+    """Use it for one call of `scan` or `follow`. What it finds goes into `listing`."""
+
+    def __init__(self, route: Route, census: Census, listing: Listing, resend: bool = False) -> None:
+        self._route = route
+        self._book = route.book
+        self._delivery = route.delivery
+        self._listing = listing
+        self._resend = resend
+        self._batch_size: int = route.source.settings.batch_size
+        self._repeats = Repeats()
+        self._comparison = Comparison(route.book, census, route.work.required, listing, self._repeats, resend)
+        self._expected = census.entries
+        self._listed = 0
+        self._is_feed = False
+
+    def scan(self, checkpoints: Mapping[str, Checkpoint]) -> None:
+        """List the source, or with `checkpoints` only what an interrupted pass had not."""
+        source = self._route.source
+        cursors = {key: point.cursor for key, point in checkpoints.items()}
+        known = [Partition(key, point.scope) for key, point in checkpoints.items() if not point.done]
+        with closing(self._repeats):
+            self._run(
+                lambda: [*known, *source.partitions()],
+                lambda partition: source.scan(partition, cursors.get(partition.key)),
+                skip={key for key, point in checkpoints.items() if point.done},
+            )
+            self._settle_repeats(whole=not checkpoints and self._listing.complete)
+        self._book.checkpoints.clear()
+
+    def follow(self, feed: ChangeFeed) -> None:
+        """Ask again for what the cursors have passed without delivering, then read on from them."""
+        self._is_feed = True
+        with closing(self._repeats):
+            for page in self._book.pages("unsettled"):
+                if locators := {item.id: item.locator for item in page if not item.parent}:
+                    self._run(lambda: [Partition()], partial(_find, feed, locators), skip=set())
+            cursors = self._book.cursors.all()
+            self._run(self._route.source.partitions, lambda p: feed.changes(p, cursors.get(p.key)), skip=set())
+
+    def _run(
+        self,
+        partitions: Callable[[], Iterable[Partition]],
+        scan: Callable[[Partition], Iterable[ScanOutcome]],
+        skip: set[str],
+    ) -> None:
+        scanners = Scanners(scan, self._route.workers, self._batch_size)
+        try:
+            first = list(partitions())
+        except Exception as error:
+            self._fail(Partition(), error)
+            return
+        for partition in first:
+            _add_once(partition, scanners, skip)
+        with closing(scanners.rounds()) as rounds:
+            for events in rounds:
+                self._delivery.check()
+                self._items([outcome for _, outcome in events if isinstance(outcome, list | Gone)])
+                marks: dict[str, str] = {}
+                for partition, outcome in events:
+                    if isinstance(outcome, Partition):
+                        if _add_once(outcome, scanners, skip) and not self._is_feed:
+                            marks[outcome.key] = _encode(Checkpoint(outcome.scope))
+                    elif not isinstance(outcome, list | Gone):
+                        self._note(partition, outcome, marks)
+                if marks:  # after this round's entries, and all before them
+                    store = self._book.cursors if self._is_feed else self._book.checkpoints
+                    self._delivery.then(partial(store.put, marks))
+        self._delivery.drain()
+
+    def _note(self, partition: Partition, outcome: object, marks: dict[str, str]) -> None:
+        listing = self._listing
+        match outcome:
+            case Cursor(position):
+                marks[partition.key] = position if self._is_feed else _encode(Checkpoint(partition.scope, position))
+            case Ended(None):
+                # A scan in one piece has nothing to go on from, and an unchanged run should write nothing.
+                if not self._is_feed and partition != Partition():
+                    marks[partition.key] = _encode(Checkpoint(partition.scope, done=True))
+            case Ended(BaseException() as error):
+                self._fail(partition, error)
+            case Unidentified(reason, scope):
+                listing.unidentified += 1
+                listing.note_problem(scope, reason)
+            case outcomes.ScopeListed(scope, checksum):
+                listing.checksums[scope] = checksum
+            case outcomes.ScopeUnchanged(scope):
+                listing.unchanged_scopes.add(scope)
+            case outcomes.ScopeFailed("", reason):
+                self._fail(Partition(), SourceError(reason))
+            case outcomes.ScopeFailed(scope, reason):
+                listing.failed_scopes.add(scope)
+                listing.note_problem(scope, reason)
+            case outcomes.ScopeDenied(scope, reason):
+                listing.denied_scopes[scope] = reason
+                listing.note_problem(scope, f"access denied: {reason}")
+            case _:
+                name = type(outcome).__name__
+                self._fail(partition, SourceError(f"the scan yielded a {name}; entries must come in lists"))
+
+    def _fail(self, partition: Partition, error: BaseException) -> None:
+        if isinstance(error, LedgerError) or not isinstance(error, Exception):
+            raise error
+        self._listing.failed_scopes.add(partition.scope)
+        self._listing.note_problem(partition.scope, describe(error))
+        self._listing.error = self._listing.error or error
+
+    def _items(self, found: Sequence[list[Entry] | Gone]) -> None:
+        gone = [one.id for one in found if isinstance(one, Gone) and not outcomes.id_fault(one.id)]
+        if self._is_feed:
+            latest = {one.id: one for part in found for one in (part if isinstance(part, list) else [part])}
+            found = [[one for one in latest.values() if isinstance(one, Entry)]]
+            gone = [id for id in dict.fromkeys(gone) if isinstance(latest[id], Gone)]
+            if self._delivery.busy(latest):
+                self._delivery.drain()
+            for ids in chunks(gone, self._batch_size):
+                self._delivery.submit(ids, partial(self._route.work.gone, ids))
+        else:
+            self._listing.note_gone(gone)
+        entries = self._route.pipeline.listed([entry for part in found if isinstance(part, list) for entry in part])
+        for batch in chunks(entries, self._batch_size):
+            self._entries(batch)
+
+    def _entries(self, entries: Sequence[Entry]) -> None:
+        self._listed += len(entries)
+        self._route.progress(self._listed, self._expected)
+        ids = [entry.id for entry in entries]
+        if not outcomes.all_sound(ids):
+            faults = [outcomes.id_fault(id) for id in ids]
+            for entry, fault in zip(entries, faults, strict=True):
+                if fault:
+                    self._note(Partition(), Unidentified(fault, entry.scope), {})
+            entries = [entry for entry, fault in zip(entries, faults, strict=True) if not fault]
+            ids = [entry.id for entry in entries]
+        if self._is_feed:
+            self._submit(self._comparison.announced(entries))
+        else:
+            self._submit(self._comparison.scanned(entries, ids, self._delivery.busy(ids)))
+
+    def _submit(self, changes: Sequence[Change]) -> None:
+        if changes:
+            task = partial(self._route.work.changed, changes, self._resend)
+            self._delivery.submit([change.entry.id for change in changes], task, self._resend)
+
+    def _settle_repeats(self, whole: bool) -> None:
+        """Known repeats had every copy set aside, so one can be chosen. New ones are flagged for the next pass."""
+        for batch in self._repeats.batches(self._batch_size):
+            items = self._book.get([entry.id for entry, _ in batch])
+            pairs = [(entry, count, item) for entry, count in batch if (item := items.get(entry.id)) and item.live]
+            flagged = [Step(item, replace(item, repeats=count + 1)) for _, count, item in pairs if not item.repeats]
+            self._listing.new_repeats = self._listing.new_repeats or bool(flagged)
+            self._delivery.send(flagged)
+            self._submit(
+                [
+                    Change(entry, item, item.number, count if count > 1 else None)
+                    for entry, count, item in pairs
+                    if item.repeats and (whole or count >= item.repeats)  # else a copy may be in a scope that failed
+                ]
+            )
+        self._delivery.drain()
+
+
+def _find(feed: ChangeFeed, locators: Mapping[str, str | None], _: Partition) -> Iterable[ScanOutcome]:
+    return (outcome for outcome in feed.find(locators) if not isinstance(outcome, Cursor))
+
+
+def _add_once(partition: Partition, scanners: Scanners, known: set[str]) -> bool:
+    if partition.key in known:
+        return False
+    known.add(partition.key)
+    scanners.add(partition)
+    return True
+
+
+def _encode(checkpoint: Checkpoint) -> str:
+    return msgspec.json.encode(checkpoint).decode()

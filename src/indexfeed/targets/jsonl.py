@@ -1,0 +1,188 @@
+"""The `jsonl` target: a file of operations, one on each line, for other tools to read."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Literal
+
+import msgspec
+from filelock import FileLock, Timeout
+from xxhash import xxh3_128_hexdigest
+
+from indexfeed.clients.private_folder import make_private_file
+from indexfeed.clients.scratch import scratch_database
+from indexfeed.model.context import Context
+from indexfeed.model.errors import TargetError
+from indexfeed.model.settings import JobPath, Settings
+from indexfeed.model.target import Delete, Fault, Holding, Listable, Operation, SetAcl, Target
+
+_TAIL = 4096
+_LOCK_SECONDS = 600
+
+
+class JsonlSettings(Settings):
+    path: JobPath | None = None
+    """The file to append to. By default, `operations.jsonl` in the job's state folder."""
+
+
+class _Committed(msgspec.Struct):
+    """Kept beside the file. The length and the hash of the tail tie the markers to that very file."""
+
+    length: int = 0
+    tail: str = xxh3_128_hexdigest(b"")
+    markers: dict[str, dict[str, str]] = {}
+
+
+class _Line(msgspec.Struct):
+    op: Literal["upsert", "acl", "delete"]
+    job: str
+    source: str
+    id: str
+    content_hash: str = ""
+    acl_hash: str = ""
+
+
+class JsonlTarget(Target[JsonlSettings], Listable):
+    """Appends every operation to a file. Replaying the file from its start gives the index."""
+
+    settings_model = JsonlSettings
+
+    def __init__(self, settings: JsonlSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._path = settings.path or context.state_folder / "operations.jsonl"
+        self._state = Path(f"{self._path}.state")
+        self._lock = FileLock(f"{self._path}.lock", timeout=_LOCK_SECONDS, thread_local=False)
+        self._mutex = threading.Lock()
+        self._file: IO[bytes] | None = None
+        self._committed = _Committed()
+        self._failure: str | None = None
+
+    def markers(self) -> Mapping[str, str]:
+        with self._guard():
+            return self._load().markers.get(self.context.job, {})
+
+    def write(self, source: str, operations: Sequence[Operation]) -> Sequence[Fault | None]:
+        lines = msgspec.json.Encoder().encode_lines(self._line(source, operation) for operation in operations)
+        with self._guard():
+            self._open().write(lines)
+        return [None] * len(operations)
+
+    def commit(self, source: str, marker: str | None) -> None:
+        with self._guard():
+            file = self._open()
+            file.flush()
+            os.fsync(file.fileno())
+            markers = self._committed.markers.setdefault(self.context.job, {})
+            markers.pop(source, None)
+            markers.update({source: marker} if marker else {})
+            self._committed.length = file.seek(0, os.SEEK_END)
+            self._committed.tail = _tail(file, self._committed.length)
+            draft = Path(f"{self._state}.new")
+            with draft.open("wb") as state:
+                state.write(msgspec.json.encode(self._committed))
+                state.flush()
+                os.fsync(state.fileno())
+            draft.replace(self._state)
+
+    def holdings(self, source: str) -> Iterator[Sequence[Holding]]:
+        with closing(scratch_database("held (id TEXT PRIMARY KEY, content TEXT, acl TEXT)")) as held:
+            with self._guard():
+                for line in self._lines():
+                    if (line.job, line.source) != (self.context.job, source):
+                        continue
+                    if line.op == "upsert":
+                        held.execute("REPLACE INTO held VALUES (?, ?, ?)", (line.id, line.content_hash, line.acl_hash))
+                    elif line.op == "acl":
+                        held.execute("UPDATE held SET acl = ? WHERE id = ?", (line.acl_hash, line.id))
+                    else:
+                        held.execute("DELETE FROM held WHERE id = ?", (line.id,))
+            rows = held.execute("SELECT * FROM held")
+            while batch := rows.fetchmany(5000):
+                yield [Holding(*row) for row in batch]
+
+    def close(self) -> None:
+        with self._mutex:
+            file, self._file = self._file, None
+            if file:
+                with suppress(OSError):  # whatever is still buffered was never committed
+                    file.close()
+            self._lock.release(force=True)
+
+    def _line(self, source: str, operation: Operation) -> dict[str, object]:
+        key = {"job": self.context.job, "source": source, "id": operation.id}
+        if isinstance(operation, Delete):
+            return {"op": "delete", **key}
+        acl = {"allow": operation.acl.allow, "deny": operation.acl.deny, "acl_hash": operation.acl.digest}
+        if isinstance(operation, SetAcl):
+            return {"op": "acl", **key, **acl}
+        document = operation.document
+        body = {"title": document.title, "content": document.content, "fields": document.fields}
+        return {"op": "upsert", **key, **body, "content_hash": operation.content_hash, **acl}
+
+    def _lines(self) -> Iterator[_Line]:
+        if self._path.exists():
+            with self._path.open("rb") as file:
+                for number, line in enumerate(file, 1):
+                    try:
+                        if line.endswith(b"\n"):
+                            yield msgspec.json.decode(line, type=_Line)
+                    except (msgspec.DecodeError, UnicodeDecodeError):
+                        raise TargetError(
+                            f"{self._path}, line {number}, is not an operation; "
+                            "move the file away, and the next sync writes a new one"
+                        ) from None
+
+    def _load(self) -> _Committed:
+        try:
+            committed = msgspec.json.decode(self._state.read_bytes(), type=_Committed)
+            with self._path.open("rb") as file:
+                return committed if _tail(file, committed.length) == committed.tail else _Committed()
+        except (FileNotFoundError, msgspec.DecodeError):
+            return _Committed()
+
+    def _open(self) -> IO[bytes]:
+        if self._file is None:
+            make_private_file(self._path)
+            self._lock.acquire()
+            self._committed = self._load()
+            if not self._committed.length:
+                self._refuse_foreign_file()
+            self._file = self._path.open("a+b")
+            self._file.truncate(_end_of_last_line(self._file))  # a crash may have torn one
+        return self._file
+
+    def _refuse_foreign_file(self) -> None:
+        with self._path.open("rb") as file:
+            if not b'{"op":'.startswith(file.read(6)):
+                raise TargetError(f"{self._path} holds something else; give the target a file of its own")
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        with self._mutex:
+            # A failed write may have torn a line, and nothing may follow that until the file is opened again.
+            if self._failure:
+                raise TargetError(self._failure)
+            try:
+                yield
+            except Timeout:
+                raise TargetError(f"another process has been writing {self._path} for ten minutes") from None
+            except OSError as error:
+                self._failure = f"cannot use {self._path}: {error.strerror}"
+                raise TargetError(self._failure) from None
+
+
+def _tail(file: IO[bytes], length: int) -> str:
+    file.seek(max(0, length - _TAIL))
+    return xxh3_128_hexdigest(file.read(min(length, _TAIL)))
+
+
+def _end_of_last_line(file: IO[bytes]) -> int:
+    end = file.seek(0, os.SEEK_END)
+    while end:
+        start = file.seek(max(0, end - _TAIL))
+        if (at := file.read(end - start).rfind(b"\n")) >= 0:
+            return start + at + 1
+        end = start
+    return 0

@@ -1,0 +1,33 @@
+"""How text becomes terms, when indexing and when searching alike."""
+
+import re
+import unicodedata
+
+from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+
+UNSPACED = "\u3005-\u3007\u3041-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003134f"
+"""Han, kana and Hangul. Each character is a term of its own, and a word is searched for as a phrase."""
+
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+# Only on Latin and Greek letters: in other scripts a mark makes another letter, as in й or が.
+_ACCENTS = re.compile("(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+")
+_LONGEST_TERM = 130  # bytes; a SHA-512 in hex still counts as a word
+
+
+def unaccented(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+
+
+def prepare(text: str) -> str:
+    """Text ready for the analyzer. Spacing here lets it be tantivy's simple one; its regex one costs twice as much."""
+    if text.isascii():
+        return text
+    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", unaccented(text))
+
+
+def words_analyzer(language: str) -> TextAnalyzer:
+    builder = TextAnalyzerBuilder(Tokenizer.simple())
+    # Folding before stemming, so that a word gives the same stem with and without its accents.
+    for step in (Filter.remove_long(_LONGEST_TERM), Filter.lowercase(), Filter.ascii_fold()):
+        builder = builder.filter(step)
+    return (builder if language == "none" else builder.filter(Filter.stemmer(language))).build()

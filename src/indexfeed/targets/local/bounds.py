@@ -1,0 +1,34 @@
+"""Reads the numbers and dates that people write in queries."""
+
+import calendar
+import math
+import re
+from datetime import date, datetime
+
+from indexfeed.targets.local.columns import moment_key
+from indexfeed.targets.local.layout import Kind
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_PERIOD = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?", re.ASCII)
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d(:\d\d)?(:\d\d)?([.,]\d+)?", re.ASCII)
+_DAY = 86_400
+
+
+def span(kind: Kind, text: str) -> tuple[float, float] | None:
+    """The first and last column value that `text` stands for: `2024-02` is that whole month. None if it is not one."""
+    if kind == "number":
+        number = float(text) if _NUMBER.fullmatch(text) else math.nan
+        return (number, number) if math.isfinite(number) else None
+    try:
+        if period := _PERIOD.fullmatch(text):
+            year, month, day = (int(part) if part else None for part in period.groups())
+            first = date(year or 0, 1 if month is None else month, 1 if day is None else day)
+            last = date(first.year, month or 12, day or calendar.monthrange(first.year, month or 12)[1])
+            return moment_key(first), math.nextafter(moment_key(last) + _DAY, -math.inf)
+        if stamp := _TIMESTAMP.match(text.upper()):
+            start = moment_key(datetime.fromisoformat(text.upper()))
+            length = 0 if stamp[3] else 1 if stamp[2] else 60 if stamp[1] else 3600
+            return start, math.nextafter(start + length, -math.inf) if length else start
+    except ValueError:
+        pass
+    return None

@@ -1,0 +1,36 @@
+"""The form that values take in the columns that serve sorting, ranges and facets."""
+
+from datetime import UTC, date, datetime, time, timedelta
+
+from indexfeed.targets.local.analysis import unaccented
+from indexfeed.targets.local.layout import Kind
+
+EXACT_INTEGERS = 2**53
+_TEXT_LENGTH = 200
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def moment_key(value: date) -> float:
+    """Seconds since 1970, since tantivy's own dates end in 2262. A time without a zone counts as UTC."""
+    if not isinstance(value, datetime):
+        value = datetime.combine(value, time())
+    return ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH).total_seconds()
+
+
+def text_key(text: str) -> str:
+    """Sorts without regard to case and accents, and still holds the text itself for facets."""
+    text = text[:_TEXT_LENGTH].replace("\0", " ")
+    plain = (text if text.isascii() else unaccented(text)).lower()
+    return text if plain == text else f"{plain}\0{text}"
+
+
+def label(kind: Kind, key: str | float) -> str:
+    """A column's value as a facet shows it."""
+    if isinstance(key, str):
+        return key.rpartition("\0")[2]
+    if kind == "number":
+        return repr(key).removesuffix(".0")
+    try:
+        return (_EPOCH + timedelta(seconds=key)).isoformat().removesuffix("T00:00:00+00:00").replace("+00:00", "Z")
+    except OverflowError:  # the last moment of the year 9999, rounded up
+        return date.max.isoformat()

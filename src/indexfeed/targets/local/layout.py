@@ -1,0 +1,74 @@
+"""The index's fixed schema, and where in it each of the users' fields lives.
+
+tantivy cannot add a field to an index, nor sort by a JSON path. So the schema reserves numbered columns,
+and the layout, which is committed with the documents, says which field has which.
+"""
+
+from typing import Literal
+
+import msgspec
+from tantivy import Schema, SchemaBuilder
+
+FORMAT = 1
+NUMBER_COLUMNS = 192
+TEXT_COLUMNS = 96
+OWN_PATHS = 200
+"""A search without a field looks in this many fields one by one. Later ones are copied into `SHARED_PATH`."""
+MAX_FIELDS = 10_000
+SHARED_PATH = "more"
+LAYOUT_KEY = "layout"
+
+Kind = Literal["number", "date", "text"]
+
+
+class Place(msgspec.Struct, omit_defaults=True):
+    """Where one field lives. Sources may give the same name different types, so it may have several columns."""
+
+    path: int | None = None
+    """Its key in the JSON field of words, once it has held text."""
+    columns: dict[Kind, str] = {}
+
+
+class Layout(msgspec.Struct):
+    format: int = FORMAT
+    language: str = ""
+    options: dict[str, tuple[bool, bool]] = {}
+    """(searchable, sortable) for each field that is not both."""
+    fields: dict[str, Place] = {}
+    paths: int = 0
+    number_columns: int = 0
+    text_columns: int = 0
+    sequence: int = 0
+    markers: dict[str, dict[str, str]] = {}
+    """By job, then by source."""
+
+    def path(self, place: Place) -> int:
+        if place.path is None:
+            place.path, self.paths = self.paths, self.paths + 1
+        return place.path
+
+    def column(self, place: Place, kind: Kind) -> str | None:
+        """The field's column for values of `kind`, taken now if need be. None if they have run out."""
+        if kind not in place.columns:
+            if kind == "text" and self.text_columns < TEXT_COLUMNS:
+                place.columns[kind], self.text_columns = f"t{self.text_columns}", self.text_columns + 1
+            elif kind != "text" and self.number_columns < NUMBER_COLUMNS:
+                place.columns[kind], self.number_columns = f"n{self.number_columns}", self.number_columns + 1
+        return place.columns.get(kind)
+
+
+def build_schema() -> Schema:
+    builder = SchemaBuilder()
+    for name in ("key", "job", "allow", "deny"):
+        builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
+    builder.add_text_field("source", fast=True, tokenizer_name="raw", index_option="basic")
+    builder.add_text_field("title", tokenizer_name="words")
+    builder.add_text_field("content", tokenizer_name="words")
+    builder.add_json_field("words", tokenizer_name="words")
+    builder.add_bytes_field("record", stored=True)
+    builder.add_unsigned_field("sequence", fast=True)
+    for number in range(NUMBER_COLUMNS):
+        builder.add_float_field(f"n{number}", fast=True)
+    for number in range(TEXT_COLUMNS):
+        builder.add_text_field(f"t{number}", fast=True, tokenizer_name="column", index_option="basic")
+    return builder.build()

@@ -1,0 +1,87 @@
+"""Runs one search: hits, total and facets, all from the same trimmed query."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from tantivy import Order, Query
+
+from indexfeed.model.errors import JobError
+from indexfeed.model.search import FacetValue, Hit, Results, Search
+from indexfeed.model.standard_fields import as_text
+from indexfeed.targets.local.columns import label
+from indexfeed.targets.local.compiler import Compiler
+from indexfeed.targets.local.layout import Kind, Layout
+from indexfeed.targets.local.record import Record
+from indexfeed.targets.local.settings import LocalSettings
+from indexfeed.targets.local.snippet import Highlighter
+from indexfeed.targets.local.store import Snapshot
+
+_FACET_VALUES = 50
+_FACET_CANDIDATES = 20_000  # from each segment; with more distinct values than this, counts may fall short
+_SORT_PREFERENCE: tuple[Kind, ...] = ("number", "date", "text")
+
+
+def run_search(
+    snapshot: Snapshot, settings: LocalSettings, job: str, request: Search, principals: Collection[str] | None
+) -> Results:
+    layout = snapshot.layout()
+    if not layout.sequence:
+        return nothing_found(request)
+    compiler = Compiler(snapshot, layout, settings, job)
+    query = compiler.compile(request.query, principals)
+    sort = None
+    if request.sort:
+        columns = _columns(layout, settings, request.sort, "sort")
+        sort = next(columns[kind] for kind in _SORT_PREFERENCE if kind in columns)
+    order = Order.Desc if request.descending or not sort else Order.Asc
+    found = snapshot.searcher.search(query, max(request.limit, 1), True, sort, request.offset, order)
+    highlighter = Highlighter(compiler.analyzer, compiler.wanted)
+    hits = [_hit(snapshot.record(address), settings, highlighter) for _, address in found.hits[: request.limit]]
+    facets = {name: _facet(snapshot, layout, settings, query, name) for name in request.facets}
+    return Results(found.count, hits, facets)  # type: ignore[attr-defined]
+
+
+def nothing_found(request: Search) -> Results:
+    return Results(0, [], {name: [] for name in request.facets})
+
+
+def _columns(layout: Layout, settings: LocalSettings, name: str, verb: str) -> dict[Kind, str]:
+    place = layout.fields.get(name.lower())
+    if place is None and name.lower() == "source":
+        return {"text": "source"}
+    if place is None:
+        reason = "no document has that field"
+    elif not settings.field(name).sortable:
+        reason = "the job sets sortable = false for it"
+    elif verb == "facet" and settings.field(name).returnable is False:
+        reason = "the job sets returnable = false for it"
+    elif not place.columns:
+        reason = "the index has no column for it. If columns have run out, set sortable = false for other fields"
+    else:
+        return place.columns
+    raise JobError(f'cannot {verb} by "{name}": {reason}')
+
+
+def _facet(snapshot: Snapshot, layout: Layout, settings: LocalSettings, query: Query, name: str) -> list[FacetValue]:
+    columns = _columns(layout, settings, name, "facet")
+    counts: Counter[str] = Counter()
+    for kind, column in columns.items():
+        if kind != "date" or "text" not in columns:  # text that reads as a date is in both
+            terms = {"field": column, "size": _FACET_VALUES, "segment_size": _FACET_CANDIDATES}
+            for bucket in snapshot.searcher.aggregate(query, {"facet": {"terms": terms}})["facet"]["buckets"]:
+                counts[label(kind, bucket["key"])] += bucket["doc_count"]
+    ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
+    return [FacetValue(value, count) for value, count in ranked[:_FACET_VALUES]]
+
+
+def _hit(record: Record, settings: LocalSettings, highlighter: Highlighter) -> Hit:
+    document = record.document()
+    everything = {**document.fields, "content": document.content, "title": document.title}
+    shown = {n: v for n, v in everything.items() if v is not None and settings.field(n).returnable is not False}
+    order = sorted(shown, key=lambda name: (name != "content", name != "title"))
+    texts = {n.lower(): as_text(shown[n]) for n in order if n == "content" or settings.field(n).searchable}
+    title, url = shown.pop("title", None), shown.get("url")
+    if not settings.field("content").returnable:
+        shown.pop("content", None)
+    title, url = (None if value is None else as_text(value) for value in (title, url))
+    return Hit(record.source, record.id, title, url, highlighter.snippet(texts), shown)

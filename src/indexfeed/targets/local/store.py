@@ -1,0 +1,94 @@
+"""Opens the tantivy index, and reads it as of one commit."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from tantivy import DocAddress, FieldType, Filter, Index, Order, Query, TextAnalyzerBuilder, Tokenizer
+
+from indexfeed.model.errors import TargetError
+from indexfeed.targets.local.layout import FORMAT, LAYOUT_KEY, Layout
+from indexfeed.targets.local.record import Record, decode_record
+
+_PAGE = 50_000
+_BATCH_BYTES = 4 * 2**20
+
+
+@contextmanager
+def translated_errors(path: Path) -> Iterator[None]:
+    """tantivy reports everything as ValueError or OSError."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        damaged = any(word in str(error).lower() for word in ("corrupt", "footer", "not exist", "incompatible"))
+        mend = "; if it is damaged, delete the folder and the next sync fills it again" if damaged else ""
+        raise TargetError(f"the index at {path} failed: {str(error)[:300]}{mend}") from None
+
+
+def open_index(path: Path) -> Index | None:
+    if path.is_file():
+        raise TargetError(f"{path} is a file; the local target needs a folder")
+    if not path.is_dir() or not Index.exists(str(path)):
+        return None
+    return configured(Index.open(str(path)))
+
+
+def configured(index: Index) -> Index:
+    index.config_reader("manual")
+    # A sortable text column has to be an indexed field too. This gives it no terms.
+    index.register_tokenizer("column", TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.remove_long(0)).build())
+    index.register_fast_field_tokenizer("column", TextAnalyzerBuilder(Tokenizer.raw()).build())
+    return index
+
+
+class Snapshot:
+    def __init__(self, index: Index) -> None:
+        index.reload()
+        self.schema = index.schema
+        self.searcher = index.searcher()
+
+    def layout(self) -> Layout:
+        hits = self.searcher.search(self.term("key", LAYOUT_KEY), 1, count=False).hits
+        if not hits:
+            return Layout()
+        stored = self._stored(hits[0][1])
+        if (found := msgspec.json.decode(stored)["format"]) > FORMAT:
+            raise TargetError(
+                f"the local index was written by a newer indexfeed (format {found}; this one reads up to {FORMAT}). "
+                "It was left untouched: upgrade indexfeed"
+            )
+        return msgspec.json.decode(stored, type=Layout)
+
+    def term(self, field: str, value: str) -> Query:
+        return Query.term_query(self.schema, field, value, "basic")
+
+    def record(self, address: DocAddress) -> Record:
+        return decode_record(self._stored(address))
+
+    def records(self, query: Query) -> Iterator[list[Record]]:
+        """Every document that matches, in batches of bounded size."""
+        after = 0
+        while True:
+            rest = Query.range_query(self.schema, "sequence", FieldType.Unsigned, after + 1, None)
+            hits = self.searcher.search(query.and_must_match(rest), _PAGE, False, "sequence", order=Order.Asc).hits
+            batch, size = [], 0
+            # In stored order, so that each compressed block is opened once.
+            for address in sorted((address for _, address in hits), key=lambda a: (a.segment_ord, a.doc)):
+                batch.append(self.record(address))
+                if (size := size + len(batch[-1].packed) + 1000) > _BATCH_BYTES:
+                    yield batch
+                    batch, size = [], 0
+            if batch:
+                yield batch
+            if len(hits) < _PAGE:
+                return
+            after = hits[-1][0]
+
+    def by_keys(self, keys: Sequence[str]) -> Iterator[Record]:
+        if keys:
+            for _, address in self.searcher.search(Query.term_set_query(self.schema, "key", keys), len(keys)).hits:
+                yield self.record(address)
+
+    def _stored(self, address: DocAddress) -> bytes:
+        return bytes(self.searcher.doc(address).get_first("record") or b"")

@@ -1,0 +1,56 @@
+"""Builds an extension outside a job."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from indexfeed.clients.text_file import read_text
+from indexfeed.model.context import Extension
+from indexfeed.model.errors import JobError
+from indexfeed.model.naming import Naming
+from indexfeed.model.settings import SecretValue
+
+E = TypeVar("E", bound=Extension[Any])
+
+
+@dataclass
+class MemoryContext:
+    folder: Path
+    job: str
+    naming: Naming = field(default_factory=Naming)
+    store: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def state_folder(self) -> Path:
+        return self.folder / ".indexfeed"
+
+    def error(self, key: str, message: str) -> JobError:
+        return JobError(f"{key}: {message}")
+
+    def reveal(self, key: str, secret: SecretValue) -> str:
+        if secret.file:
+            return read_text(secret.file, limit_mb=1).rstrip("\n")
+        return os.environ[secret.env] if secret.env else secret.text or ""
+
+    def checksums(self, scopes: Sequence[str]) -> Mapping[str, str]:
+        return {}
+
+    def recall(self, key: str) -> str | None:
+        return self.store.get(key)
+
+    def remember(self, key: str, value: str) -> None:
+        self.store[key] = value
+
+
+def build(extension: type[E], settings: Mapping[str, Any], context: MemoryContext) -> E:
+    return extension(
+        extension.settings_model.model_validate(dict(settings), context={"folder": context.folder}), context
+    )
+
+
+def require(condition: object, rule: str) -> None:
+    """Not `assert`, which `python -O` removes."""
+    if not condition:
+        raise AssertionError(rule)

@@ -23,7 +23,7 @@ class JobSettings(Settings):
     """How many runs are remembered."""
     remember_deletes: Duration = duration("90d")
     """How long `explain` can say when a document was deleted."""
-    commit_interval: Duration = duration("10s")
+    commit_interval: Duration = duration("30s")
     """The longest time between commits, and so the most work that a crash undoes."""
     pipeline_checksum: bool = True
     """Fetch everything again when a mapping or a plug-in changes, and send what comes out differently."""

@@ -38,9 +38,9 @@ _GET = {
     "sqlite": f"SELECT json_group_array(json_array({_COLUMNS})) {_SQLITE_JOIN} WHERE i.id IS NOT NULL",
     "postgresql": f"SELECT json_agg(json_build_array({_COLUMNS}))::text {_POSTGRES_JOIN} WHERE i.id IS NOT NULL",
 }
-_INTO = f"INTO indexfeed_items (source, {', '.join(_FIELDS)})"
-_POSTGRES_PUT = "INSERT {} SELECT %(source)s, {} FROM jsonb_array_elements(%(rows)s::jsonb) r {}".format(
-    _INTO,
+_SQLITE_ROWS = 1000  # times the fields, within its 32,766 parameters
+_POSTGRES_PUT = "INSERT INTO indexfeed_items (source, {}) SELECT %(source)s, {} FROM jsonb_array_elements(%(rows)s::jsonb) r {}".format(
+    ", ".join(_FIELDS),
     ", ".join(f"(r ->> {at})::{items.c[name].type}" for at, name in enumerate(_FIELDS)),
     "ON CONFLICT (source, id) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in _FIELDS[1:]),
 )
@@ -67,7 +67,15 @@ def put(connection: Connection, source: int, batch: Sequence[Item]) -> None:
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql(_POSTGRES_PUT, {"source": source, "rows": _json(batch).decode()})
         return
-    row = f"({source:d}{', ?' * len(_FIELDS)})"
-    for chunk in chunks(batch):
-        statement = f"INSERT OR REPLACE {_INTO} VALUES {', '.join([row] * len(chunk))}"
-        connection.exec_driver_sql(statement, tuple(chain.from_iterable(map(astuple, chunk))))
+    for chunk in chunks(batch, _SQLITE_ROWS):
+        # Binding is most of the cost, None's above all, so a value that the whole batch shares is bound once.
+        columns = dict(zip(_FIELDS, zip(*map(astuple, chunk), strict=True), strict=True))
+        shared = {name: values[0] for name, values in columns.items() if values.count(values[0]) == len(chunk)}
+        shared.pop("id", None)
+        own = [name for name in _FIELDS if name not in shared]
+        rows = ", ".join([f"({', '.join('?' * len(own))})"] * len(chunk))
+        connection.exec_driver_sql(
+            f"INSERT OR REPLACE INTO indexfeed_items (source, {', '.join([*shared, *own])})"
+            f" SELECT ?, {'?, ' * len(shared)}* FROM (VALUES {rows})",
+            (source, *shared.values(), *chain.from_iterable(zip(*(columns[name] for name in own), strict=True))),
+        )

@@ -124,15 +124,16 @@ class SourceLedger:
     def save(self, batch: Sequence[Item], flight: int | None = None, left_scopes: Iterable[str] = ()) -> None:
         """Store `batch`, and open `flight`. No checksum over these items, or over `left_scopes`, survives it."""
         troubled = {i.parent for i in batch if i.parent and i.live and i.state not in ("indexed", "skipped")}
-        scopes = {item.scope for item in batch}.union(left_scopes)
         with self._database.write() as connection:
             self._census = None
             bulk.put(connection, self._number, batch)
             if flight is not None:
-                connection.execute(insert(flights).values(source=self._number, flight=flight))
+                connection.execute(insert(flights), {"source": self._number, "flight": flight})
             for chunk in chunks(list(troubled)):  # a member is only ever tried again through its entry
                 connection.execute(update(items).where(self._mine, _c.id.in_(chunk)).values(version=None))
-            self.checksums.remove(list({outer for scope in scopes for outer in lineage(scope)}))
+            if self.checksums.any():
+                scopes = {item.scope for item in batch}.union(left_scopes)
+                self.checksums.remove(list({outer for scope in scopes for outer in lineage(scope)}))
 
     def land(self, landed: Sequence[int]) -> None:
         """Mark done every item of these flights."""
@@ -143,6 +144,10 @@ class SourceLedger:
     def open_flights(self) -> set[int]:
         with self._database.read() as connection:
             return set(connection.scalars(select(flights.c.flight).where(self._my_flights)))
+
+    def any_in_flight(self, ids: Sequence[str]) -> bool:
+        open_flights = self.open_flights()
+        return bool(open_flights) and any(item.flight in open_flights for item in self.get(ids).values())
 
     def recover(self, why_hidden: str, suspect_until: int | None) -> None:
         """Forget what the items of open flights claim: the target may hold any version of them, or none."""

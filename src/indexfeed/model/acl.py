@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from indexfeed.model.digest import digest
 
@@ -76,8 +77,7 @@ NOBODY = Acl()
 EVERYBODY = Acl([PUBLIC])
 
 
-@dataclass(slots=True)
-class EditableAcl:
+class EditableAcl(Struct, gc=False):
     """A document's own copy of its ACL, for plug-ins to change."""
 
     allow: set[str] = field(default_factory=set)

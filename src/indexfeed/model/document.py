@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import msgspec
@@ -47,14 +48,11 @@ def pack(document: Document) -> bytes:
     Tidies the document on the way: empty values go, and broken Unicode becomes U+FFFD.
     Raises ValueError for a value that cannot be indexed.
     """
-    for name, text in (("title", document.title), ("content", document.content)):
-        if text is not None and not isinstance(text, str):
-            raise ValueError(f"the {name} must be text, not {type(text).__name__}")
     try:
-        kinds = "".join([_KINDS[type(value)] for value in document.fields.values()])
-        "".join(document.fields)  # raises TypeError unless every name is text
+        fields = document.fields
+        kinds = _plain_kinds(type(document.title), type(document.content), *fields, *map(type, fields.values()))
         packed = _encode((document.title, document.content, document.fields, kinds))
-    except (KeyError, TypeError, UnicodeEncodeError):
+    except (KeyError, UnicodeEncodeError):
         kinds = _tidy(document)
         packed = _encode((document.title, document.content, document.fields, kinds))
     if len(packed) > MAX_DOCUMENT_BYTES:
@@ -74,7 +72,19 @@ def unpack(id: str, packed: bytes | msgspec.Raw) -> Document:
     return Document(id, title, content, fields)
 
 
+@lru_cache(1024)
+def _plain_kinds(title: type, content: type, *names_then_types: Any) -> str:
+    """Raises KeyError if a document of this shape needs tidying. Most documents share a few shapes."""
+    names, types = names_then_types[: len(names_then_types) // 2], names_then_types[len(names_then_types) // 2 :]
+    if not {title, content} <= {str, type(None)} or any(type(name) is not str for name in names):
+        raise KeyError
+    return "".join(_KINDS[kind] for kind in types)
+
+
 def _tidy(document: Document) -> str:
+    for part, text in (("title", document.title), ("content", document.content)):
+        if text is not None and not isinstance(text, str):
+            raise ValueError(f"the {part} must be text, not {type(text).__name__}")
     document.title = document.title and _mend(document.title)
     document.content = document.content and _mend(document.content)
     fields: dict[str, FieldValue] = {}
@@ -100,11 +110,12 @@ def _scalar(name: str, value: object) -> Scalar | None:
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return None
     if isinstance(value, str):
-        return _mend("".join([value, ""]))  # a plain str, also from an enum or another subclass
+        return _mend(value)
     if type(value) in _KINDS and isinstance(value, Scalar):
         return value
     raise ValueError(f'the field "{name}" holds a {type(value).__name__}; use text, numbers, booleans, dates or lists')
 
 
 def _mend(text: str) -> str:
+    text = "".join([text, ""])  # a plain str, also from an enum or another subclass
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

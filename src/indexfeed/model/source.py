@@ -30,7 +30,7 @@ class SourceSettings(Settings):
     """Delete documents that the source no longer lists."""
     hide_held: bool = False
     """Hide documents while their delete waits for approval."""
-    batch_size: int = Field(default=2000, ge=1, le=10_000)
+    batch_size: int = Field(default=1000, ge=1, le=10_000)
     """The most entries that one worker takes at a time."""
 
     @field_validator("link")

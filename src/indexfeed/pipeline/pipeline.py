@@ -61,7 +61,8 @@ class Pipeline:
         owners: list[Processed] = []
         for fetched in batch:
             try:
-                _check_ids(fetched)
+                if len(fetched.documents) != 1 or fetched.documents[0].id != fetched.entry.id:
+                    _check_members(fetched)
                 entry, acl = self._rules.fetched(fetched.entry, fetched.documents)
             except ValueError as error:
                 outcomes.append(Failed(fetched.entry.id, str(error)))
@@ -106,10 +107,8 @@ class Pipeline:
         return Ready(document.id, document, acl, packed, xxh3_128_hexdigest(packed))
 
 
-def _check_ids(fetched: Fetched) -> None:
+def _check_members(fetched: Fetched) -> None:
     own, documents = fetched.entry.id, fetched.documents
-    if len(documents) == 1 and documents[0].id == own:
-        return
     if len({document.id for document in documents}) < len(documents):
         raise ValueError("two of its documents have the same id")
     for document in documents:

@@ -35,7 +35,7 @@ def explain(parts: Parts, source: str, id: str, reader: Reader | None = None) ->
     acl = None
     if book is None or item is None:
         explanation = Explanation("unknown", _never_seen(book))
-    elif item.flight in book.open_flights():
+    elif book.any_in_flight([id]):
         explanation = Explanation("pending", f"sent at {when(item.changed)}, and not confirmed by the target yet")
     else:
         explanation = Explanation(*standing(item))

@@ -15,7 +15,6 @@ from indexfeed.sync.sender import Flight, Sender
 from indexfeed.sync.steps import Step
 
 _QUEUED_TASKS = 2
-_UNCOMMITTED_IDS = 400_000
 _FIRST_COMMIT_SECONDS = 0.5
 
 Task = Callable[[], Iterable[Sequence[Step]]]
@@ -73,8 +72,6 @@ class Delivery:
     def submit(self, ids: Collection[str], task: Task, resend: bool = False) -> None:
         """Have a worker carry out the steps that `task` yields. This waits while the workers are behind."""
         with self._changed:
-            if len(self._busy) > _UNCOMMITTED_IDS:
-                self.drain()
             self._wait(lambda: len(self._queue) < _QUEUED_TASKS)
             ticket = _Ticket(ids, task, resend)
             self._busy.update(ids)
@@ -94,7 +91,7 @@ class Delivery:
             self._tickets.append(_Ticket(then=action, written=True))
 
     def busy(self, ids: Iterable[str]) -> set[str]:
-        """Those of `ids` that are submitted and not yet durable."""
+        """Those of `ids` that are submitted, and may not be in the ledger yet."""
         with self._changed:
             return self._busy.intersection(ids) if self._busy else set()
 
@@ -142,7 +139,8 @@ class Delivery:
                     return
             task, batch = None, ()
             with self._changed:
-                ticket.written = True
+                self._busy.difference_update(ticket.ids)
+                ticket.ids, ticket.written = (), True
                 self._running -= 1
                 self._changed.notify_all()
 
@@ -191,8 +189,6 @@ class Delivery:
         with self._changed:
             for flight in flights:
                 self.counts.update(flight.counts)
-            for ticket in done:
-                self._busy.difference_update(ticket.ids)
             finished = set(map(id, done))
             self._tickets = deque(ticket for ticket in self._tickets if id(ticket) not in finished)
             self._changed.notify_all()

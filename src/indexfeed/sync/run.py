@@ -11,6 +11,7 @@ from indexfeed.model.errors import IndexfeedError, JobError, LedgerError, Target
 from indexfeed.model.report import DirectoryReport, Report, SourceReport
 from indexfeed.model.secrecy import redact
 from indexfeed.model.source import ChangeFeed
+from indexfeed.sync.collector import collecting_rarely
 from indexfeed.sync.directories import sync_directory
 from indexfeed.sync.options import Control, Interrupted, Options
 from indexfeed.sync.source_run import SourceRun
@@ -27,7 +28,7 @@ def run(parts: Parts, options: Options, control: Control) -> Report:
     started = time.monotonic()
     names = _select(parts, options)
     report = Report()
-    with ExitStack() as locks:
+    with collecting_rarely(), ExitStack() as locks:
         for name in names:
             if not locks.enter_context(parts.ledger.lock_source(name, _SOURCE_LOCK_SECONDS)):
                 raise LedgerError(

@@ -5,6 +5,7 @@ import secrets
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from indexfeed.access.resolver import Resolver
@@ -40,11 +41,11 @@ class Sender:
         # A refused write is followed by at most one more, which narrows access to what stayed behind.
         for _ in range(2):
             batch, acls = self._resolve(batch)
-            operations = [steps.operation(step, acl, resend) for step, acl in zip(batch, acls, strict=True)]
+            operations = list(map(steps.operation, batch, acls, repeat(resend)))
             number = self._mark_in_flight(batch, operations)
             faults = self._write(operations) if number else {}
-            pairs = enumerate(zip(batch, operations, strict=True))
-            counts = Counter(steps.count(step, sent) for at, (step, sent) in pairs if at not in faults)
+            counts = Counter(map(steps.count, batch, operations))
+            counts.subtract(steps.count(batch[at], operations[at]) for at in faults)
             batch = self._after_faults(batch, faults)
             if batch:
                 self._book.update(resolved_by=None)
@@ -76,9 +77,10 @@ class Sender:
             new.flight = number if sent else None
             if step.acl:
                 acls.append(step.acl)
-            if isinstance(sent, Upsert | SetAcl):
+            if type(sent) is Upsert or type(sent) is SetAcl:
                 new.sent_acl = sent.acl.digest
-                acls.append(sent.acl)
+                if sent.acl is not step.acl:
+                    acls.append(sent.acl)
             elif old and new.content is not None:
                 new.sent_acl = old.sent_acl
             if old and old.suspect and not new.suspect:
@@ -86,7 +88,7 @@ class Sender:
         if number:
             self._open()
         self._book.acls.add(acls)
-        self._book.save([step.new for step in batch], number, {step.old.scope for step in batch if step.old})
+        self._book.save([step.new for step in batch], number, (step.old.scope for step in batch if step.old))
         return number
 
     def _open(self) -> None:
@@ -97,11 +99,12 @@ class Sender:
                 self._opened = True
 
     def _write(self, operations: Sequence[Operation | None]) -> dict[int, tuple[Operation, Fault]]:
-        sent = [(at, operation) for at, operation in enumerate(operations) if operation]
-        results = self._target.write(self._book.name, [operation for _, operation in sent])
+        sent = list(filter(None, operations))
+        results = self._target.write(self._book.name, sent)
         if len(results) != len(sent):
             raise TargetError(f"the target gave {len(results)} results for {len(sent)} operations")
-        return {at: (operation, fault) for (at, operation), fault in zip(sent, results, strict=True) if fault}
+        places = [at for at, operation in enumerate(operations) if operation] if any(results) else []
+        return {at: (operation, fault) for at, operation, fault in zip(places, sent, results, strict=False) if fault}
 
     def _after_faults(self, batch: Sequence[Step], faults: dict[int, tuple[Operation, Fault]]) -> list[Step]:
         if not faults:

@@ -165,10 +165,11 @@ class Traversal:
             latest = {one.id: one for part in found for one in (part if isinstance(part, list) else [part])}
             found = [[one for one in latest.values() if isinstance(one, Entry)]]
             gone = [id for id in dict.fromkeys(gone) if isinstance(latest[id], Gone)]
-            if self._delivery.busy(latest):
+            ids = [id for id in latest if not outcomes.id_fault(id)]
+            if self._delivery.busy(ids) or self._book.any_in_flight(ids):  # the ledger must be sure of them first
                 self._delivery.drain()
-            for ids in chunks(gone, self._batch_size):
-                self._delivery.submit(ids, partial(self._route.work.gone, ids))
+            for some in chunks(gone, self._batch_size):
+                self._delivery.submit(some, partial(self._route.work.gone, some))
         else:
             self._listing.note_gone(gone)
         entries = self._route.pipeline.listed([entry for part in found if isinstance(part, list) for entry in part])

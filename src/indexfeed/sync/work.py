@@ -38,7 +38,7 @@ class Work:
         wanted: dict[str, Change] = {}
         refreshed: list[Step] = []
         for change in changes:
-            if resend or needs_fetch(change, self.required, self._pipeline.may_set_acl):
+            if resend or change.item is None or needs_fetch(change, self.required, self._pipeline.may_set_acl):
                 wanted[change.entry.id] = change
             else:
                 refreshed += _refresh(change, members.get(change.entry.id, ()))

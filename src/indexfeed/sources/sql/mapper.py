@@ -1,6 +1,7 @@
 """Turns rows into entries, and the few that changed into documents."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from datetime import date, datetime
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -15,13 +16,15 @@ from indexfeed.model.context import Context
 from indexfeed.model.document import Document, FieldValue
 from indexfeed.model.link import LinkTemplate
 from indexfeed.model.outcomes import Entry, Failed, Fetched, Unidentified
-from indexfeed.model.standard_fields import STANDARD_FIELDS, as_text
+from indexfeed.model.standard_fields import STANDARD_FIELDS, as_moment, as_text
 from indexfeed.sources.sql.columns import assign_roles
 from indexfeed.sources.sql.settings import SqlSettings
 from indexfeed.sources.sql.values import field_value, key_text
 
 _encode = msgspec.msgpack.Encoder(enc_hook=repr).encode
 _REMEMBERED_ACLS = 65_536
+
+Reader = Callable[[Any], FieldValue | None]
 
 
 class RowMapper:
@@ -37,7 +40,7 @@ class RowMapper:
         self._acl_values = _picker(roles.acl)
         self._seed = xxh3_64_intdigest(_encode([rows.columns[at] for at in roles.versioned]))
         self._cached_acl = lru_cache(_REMEMBERED_ACLS)(self._acl)
-        self._fields = [(name, at, _reader(name, rows.convert.get(at))) for name, at in roles.fields.items()]
+        self._fields = [(name, at, *_reader(name, rows.convert.get(at))) for name, at in roles.fields.items()]
         self._rows_read = 0
 
     def entries(self, rows: list[Row]) -> tuple[list[Entry], list[Unidentified], int]:
@@ -66,30 +69,29 @@ class RowMapper:
                 return Failed(entry.id, f"its permissions cannot be worked out: {error}")
         document = Document(entry.id)
         fields = document.fields
-        for name, at, read in self._fields:
-            if (value := row[at]) is not None:
+        for name, at, as_they_are, read in self._fields:
+            if type(value := row[at]) in as_they_are:
+                fields[name] = value
+            elif value is not None:
                 try:
                     if (value := read(value)) is not None:
                         fields[name] = value
                 except ValueError as error:
                     document.notes += (f"{name}: left out, as its value {error}",)
-        if "title" in fields:
-            document.title = str(fields.pop("title"))
-        self._add_content(document, row)
+        if title := fields.pop("title", None):
+            document.title = str(title)
+        for at in self._roles.content:
+            if type(value := row[at]) is bytes:
+                document.data = value
+            elif value is not None:
+                text = value if type(value) is str else as_text(value)
+                document.content = text if document.content is None else f"{document.content}\n\n{text}"
         if self._link:
             try:
                 fields["url"] = self._link.apply([entry.id if at is None else row[at] for at in self._roles.link])
             except ValueError as error:
                 document.notes += (f"link: left out, as {error}",)
         return Fetched(entry, (document,))
-
-    def _add_content(self, document: Document, row: Row) -> None:
-        for at in self._roles.content:
-            if isinstance(value := row[at], bytes):
-                document.data = value
-            elif value is not None:
-                text = as_text(value)
-                document.content = text if document.content is None else f"{document.content}\n\n{text}"
 
     def _ids(self, rows: list[Row]) -> tuple[list[str], list[Unidentified]]:
         if len(self._roles.key) == 1:
@@ -135,19 +137,15 @@ def _hashable(values: Sequence[Any]) -> Row:
     return tuple(_hashable(value) if isinstance(value, list) else value for value in values)
 
 
-def _reader(name: str, convert: Callable[[Any], Any] | None) -> Callable[[Any], FieldValue | None]:
-    """From a column's value to the field's, or None if it is empty."""
-    check = STANDARD_FIELDS.get(name)
+def _reader(name: str, convert: Callable[[Any], Any] | None) -> tuple[Container[type], Reader]:
+    """The types whose values are the field's as they are, and a function for any other value. None is no value."""
+    if check := STANDARD_FIELDS.get(name):
+        as_they_are = {as_text: {str}, as_moment: {date, datetime}}.get(check, set())
+        return as_they_are, lambda value: None if _is_blank(value) else check(field_value(value)) or None
+    if convert:
+        return (), lambda value: field_value(convert(value))
+    return {str, int, bool, date, datetime}, field_value
 
-    def plain(value: Any) -> FieldValue:
-        return value if type(value) in (str, int) else field_value(value)
 
-    def standard(value: Any) -> FieldValue | None:
-        assert check is not None
-        if type(value) is not str:
-            return check(field_value(value)) or None
-        return check(value) or None if value and not value.isspace() else None
-
-    if check:
-        return standard
-    return (lambda value: plain(convert(value))) if convert else plain
+def _is_blank(value: object) -> bool:
+    return isinstance(value, str) and not value.strip()

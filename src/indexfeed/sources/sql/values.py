@@ -35,6 +35,8 @@ def _key_part(value: object) -> str:
 
 def field_value(value: object) -> FieldValue:
     """Raises ValueError for a value that cannot be a field."""
+    if type(value) is Decimal and value.is_finite():  # common, and the last case below
+        return value
     return list(_flatten(value)) if isinstance(value, list) else _scalar(value)
 
 

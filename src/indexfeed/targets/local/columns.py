@@ -8,13 +8,14 @@ from indexfeed.targets.local.layout import Kind
 EXACT_INTEGERS = 2**53
 _TEXT_LENGTH = 200
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 
 
 def moment_key(value: date) -> float:
     """Seconds since 1970, since tantivy's own dates end in 2262. A time without a zone counts as UTC."""
     if not isinstance(value, datetime):
         value = datetime.combine(value, time())
-    return ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH).total_seconds()
+    return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)).total_seconds()
 
 
 def text_key(text: str) -> str:

@@ -1,17 +1,22 @@
 """Turns a document into what tantivy indexes."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
-from indexfeed.model.document import Document, Scalar
+import tantivy
+
+from indexfeed.model.document import Document
 from indexfeed.targets.local.analysis import prepare
 from indexfeed.targets.local.columns import EXACT_INTEGERS, moment_key, text_key
 from indexfeed.targets.local.layout import MAX_FIELDS, OWN_PATHS, SHARED_PATH, Kind, Layout, Place
 from indexfeed.targets.local.record import Record, encode_record
 
-Draft = dict[str, Any]
+Draft = tantivy.Document
+Words = dict[str, list[str]]
 
 
 class Indexer:
@@ -24,31 +29,31 @@ class Indexer:
         self._content = _Field(layout, "content")
 
     def draft(self, key: str, record: Record, document: Document) -> Draft:
-        self._layout.sequence += 1
-        draft: Draft = {
-            "key": key,
-            "job": record.job,
-            "source": record.source,
-            "allow": list(record.allow),
-            "record": encode_record(record),
-            "sequence": self._layout.sequence,
-            "words": {},
-        }
-        if record.deny:
-            draft["deny"] = list(record.deny)
-        if document.title:
+        # One call for each value is twice as fast as Document.from_dict.
+        draft = Draft()
+        add_text = draft.add_text
+        add_text("key", key)
+        add_text("job", record.job)
+        add_text("source", record.source)
+        for principal in record.allow:
+            add_text("allow", principal)
+        for principal in record.deny:
+            add_text("deny", principal)
+        draft.add_bytes("record", encode_record(record))
+        self._layout.sequence = sequence = self._layout.sequence + 1
+        draft.add_unsigned("sequence", sequence)
+        if title := document.title:
             if self._title.searchable:
-                draft["title"] = prepare(document.title)
-            self._title.add_sort_key(draft, document.title)
+                add_text("title", prepare(title))
+            self._title.add_sort_key(draft, title)
         if document.content and self._content.searchable:
-            draft["content"] = prepare(document.content)
+            add_text("content", prepare(document.content))
+        words: Words = {}
+        known = self._fields
         for name, value in document.fields.items():
-            field = self._fields.get(name) or self._meet(name)
-            if isinstance(value, list):
-                for part in value:
-                    field.add(draft, part)
-            else:
-                field.add(draft, value)
+            _ADD[type(value)](known.get(name) or self._meet(name), draft, words, value)
+        if words:
+            draft.add_json("words", encode_record(words).decode())
         return draft
 
     def _meet(self, name: str) -> "_Field":
@@ -61,58 +66,60 @@ class Indexer:
 class _Field:
     def __init__(self, layout: Layout, name: str) -> None:
         self._layout = layout
-        self.searchable, self._sortable = layout.options.get(name, (True, True))
+        self.searchable, sortable = layout.options.get(name, (True, True))
         self._listed = name in layout.fields or len(layout.fields) < MAX_FIELDS
+        self._sortable = sortable and self._listed
         self._place = layout.fields.setdefault(name, Place()) if self._listed else Place()
         self._columns = self._place.columns
         self._paths: tuple[str, ...] = ()
 
-    def add(self, draft: Draft, value: Scalar) -> None:
-        if isinstance(value, str):
-            self._add_text(draft, value)
-        elif isinstance(value, date):
-            if not self._add_number(draft, "date", moment_key(value)):
-                self._add_words(draft, value.isoformat())
-        elif isinstance(value, bool):
-            self._add_text(draft, "true" if value else "false")
-        else:
-            try:
-                number = float(value)
-            except (OverflowError, ValueError):
-                number = math.nan
-            # A float cannot tell long numbers apart, so those are words as well.
-            if not (
-                math.isfinite(number) and self._add_number(draft, "number", number) and abs(number) < EXACT_INTEGERS
-            ):
-                self._add_words(draft, str(value))
-
-    def add_sort_key(self, draft: Draft, text: str) -> None:
-        wanted = self._sortable and self._listed
-        if wanted and (column := self._columns.get("text") or self._layout.column(self._place, "text")):
-            draft.setdefault(column, []).append(text_key(text))
-
-    def _add_text(self, draft: Draft, text: str) -> None:
+    def add_text(self, draft: Draft, words: Words, text: str) -> None:
         if text:
-            self._add_words(draft, text)
+            self._add_words(words, text)
             self.add_sort_key(draft, text)
             if text[4:8:3] == "--":  # SQLite has no date type, so dates often come as text
                 with suppress(ValueError):
-                    self._add_number(draft, "date", moment_key(datetime.fromisoformat(text)))
+                    key = moment_key(datetime.fromisoformat(text))
+                    if column := self._column("date"):
+                        draft.add_float(column, key)
 
-    def _add_number(self, draft: Draft, kind: Kind, number: float) -> bool:
-        column = self._columns.get(kind)
-        if column is None and self._listed and (self._sortable or self.searchable):
-            column = self._layout.column(self._place, kind)
-        if column:
-            draft.setdefault(column, []).append(number)
-        return column is not None
+    def add_flag(self, draft: Draft, words: Words, value: bool) -> None:
+        self.add_text(draft, words, "true" if value else "false")
 
-    def _add_words(self, draft: Draft, text: str) -> None:
+    def add_number(self, draft: Draft, words: Words, value: float | Decimal) -> None:
+        try:
+            number = float(value)
+        except (OverflowError, ValueError):
+            number = math.nan
+        column = self._columns.get("number") or self._column("number")
+        if column and math.isfinite(number):
+            draft.add_float(column, number)
+        if not (column and -EXACT_INTEGERS < number < EXACT_INTEGERS):  # a float cannot tell long numbers apart
+            self._add_words(words, str(value))
+
+    def add_moment(self, draft: Draft, words: Words, value: date) -> None:
+        if column := self._columns.get("date") or self._column("date"):
+            draft.add_float(column, moment_key(value))
+        else:
+            self._add_words(words, value.isoformat())
+
+    def add_list(self, draft: Draft, words: Words, values: list[Any]) -> None:
+        for value in values:
+            _ADD[type(value)](self, draft, words, value)
+
+    def add_sort_key(self, draft: Draft, text: str) -> None:
+        if self._sortable and (column := self._columns.get("text") or self._column("text")):
+            draft.add_text(column, text_key(text))
+
+    def _column(self, kind: Kind) -> str | None:
+        wanted = self._sortable or (self._listed and self.searchable)  # ranges need a column too
+        return self._layout.column(self._place, kind) if wanted else None
+
+    def _add_words(self, words: Words, text: str) -> None:
         if self.searchable:
-            # The space stops tantivy from taking date-like text for a date.
-            words = " " + prepare(text)
+            prepared = " " + prepare(text)  # the space stops tantivy from taking date-like text for a date
             for path in self._paths or self._take_paths():
-                draft["words"].setdefault(path, []).append(words)
+                words.setdefault(path, []).append(prepared)
 
     def _take_paths(self) -> tuple[str, ...]:
         if not self._listed:
@@ -121,3 +128,15 @@ class _Field:
             path = self._layout.path(self._place)
             self._paths = (str(path),) if path < OWN_PATHS else (str(path), SHARED_PATH)
         return self._paths
+
+
+_ADD: dict[type, Callable[[_Field, Draft, Words, Any], None]] = {
+    str: _Field.add_text,
+    bool: _Field.add_flag,
+    int: _Field.add_number,
+    float: _Field.add_number,
+    Decimal: _Field.add_number,
+    date: _Field.add_moment,
+    datetime: _Field.add_moment,
+    list: _Field.add_list,
+}

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from array import array
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from indexfeed.clients.private_folder import make_private_folder
 from indexfeed.model.document import Document
 from indexfeed.model.errors import TargetError
-from indexfeed.model.target import Absent, Delete, Fault, Operation, SetAcl, Upsert
+from indexfeed.model.target import Absent, Fault, Operation, SetAcl, Upsert
 from indexfeed.targets.local.analysis import words_analyzer
 from indexfeed.targets.local.indexing import Indexer
 from indexfeed.targets.local.layout import LAYOUT_KEY, Layout, build_schema
@@ -20,11 +21,31 @@ from indexfeed.targets.local.record import Record, key_prefix
 from indexfeed.targets.local.settings import LocalSettings
 from indexfeed.targets.local.store import Snapshot, configured, open_index
 
-_HEAP_BYTES = 128 * 2**20
+_HEAP_BYTES = 256_000_000
 _THREADS = 2
 _LOCK_SECONDS = 600
 
 log = logging.getLogger(__name__)
+
+
+class _RecentKeys:
+    """The keys written since the last commit. Most runs never ask, so until one does they cost 8 bytes each."""
+
+    def __init__(self) -> None:
+        self._unasked = array("q")
+        self._asked: set[int] = set()
+
+    def add(self, key: str) -> None:
+        self._unasked.append(hash(key))
+
+    def clear(self) -> None:
+        del self._unasked[:]
+        self._asked.clear()
+
+    def __contains__(self, key: str) -> bool:
+        self._asked.update(self._unasked)
+        del self._unasked[:]
+        return hash(key) in self._asked
 
 
 class Writer:
@@ -37,34 +58,36 @@ class Writer:
         self._index.register_tokenizer("words", words_analyzer(settings.language))
         self._schema = self._index.schema
         self._writer = self._acquire(path)
-        self._uncommitted: set[str] = set()
+        self._uncommitted = _RecentKeys()
         self._layout = Snapshot(self._index).layout()
         self._indexer = Indexer(self._layout)
         if not fits(self._layout, settings):
             self._index_again(settings)
 
     def write(self, source: str, operations: Sequence[Operation]) -> list[Fault | None]:
-        prefix = key_prefix(self._job, source)
+        job, prefix = self._job, key_prefix(self._job, source)
+        add, delete = self._writer.add_document, self._writer.delete_documents_by_term
         faults: list[Fault | None] = [None] * len(operations)
         snapshot = None
         for at, operation in enumerate(operations):
             key = prefix + operation.id
             if type(operation) is Upsert:
-                if not operation.new:
-                    self._writer.delete_documents_by_term("key", key)
                 acl, packed = operation.acl, msgspec.Raw(operation.packed)
                 record = Record(
-                    self._job, source, operation.id, operation.content_hash, acl.digest, acl.allow, acl.deny, packed
+                    job, source, operation.id, operation.content_hash, acl.digest, acl.allow, acl.deny, packed
                 )
-                self._add(key, record, operation.document)
-            elif type(operation) is Delete:
-                self._writer.delete_documents_by_term("key", key)
+                draft = self._indexer.draft(key, record, operation.document)
+                if not operation.new:  # a delete costs about as much as an add
+                    delete("key", key)
+                add(draft)
             elif type(operation) is SetAcl:
                 if key in self._uncommitted:  # only what is committed can be read back
                     self._commit()
                     snapshot = None
                 snapshot = snapshot or Snapshot(self._index)
                 faults[at] = self._set_acl(snapshot, key, operation)
+            else:
+                delete("key", key)
             self._uncommitted.add(key)
         return faults
 
@@ -87,7 +110,7 @@ class Writer:
         return Absent()
 
     def _add(self, key: str, record: Record, document: Document) -> None:
-        self._writer.add_document(tantivy.Document.from_dict(self._indexer.draft(key, record, document), self._schema))
+        self._writer.add_document(self._indexer.draft(key, record, document))
 
     def _commit(self) -> None:
         self._writer.delete_documents_by_term("key", LAYOUT_KEY)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from indexfeed.ledger.item import Item
 from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.report import Count
 from indexfeed.model.target import Target
@@ -37,6 +38,8 @@ class Delivery:
     ) -> None:
         self.counts: Counter[Count | None] = Counter()
         """Of what is durable."""
+        self.incomplete = 0
+        self.example: Item | None = None
         self._book = book
         self._target = target
         self._sender = sender
@@ -147,7 +150,7 @@ class Delivery:
     def _next(self) -> _Ticket | None:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closed)
-            if self._closed:
+            if self._closed or self._control.stop.is_set():
                 return None
             self._running += 1
             self._changed.notify_all()
@@ -189,6 +192,8 @@ class Delivery:
         with self._changed:
             for flight in flights:
                 self.counts.update(flight.counts)
+                self.incomplete += flight.incomplete
+                self.example = self.example or flight.example
             finished = set(map(id, done))
             self._tickets = deque(ticket for ticket in self._tickets if id(ticket) not in finished)
             self._changed.notify_all()

@@ -9,6 +9,7 @@ from itertools import repeat
 from typing import Any, NamedTuple
 
 from indexfeed.access.resolver import Resolver
+from indexfeed.ledger.item import Item
 from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.acl import NOBODY, Acl
 from indexfeed.model.errors import LedgerError, TargetError, describe
@@ -24,6 +25,9 @@ class Flight(NamedTuple):
 
     number: int | None
     counts: Counter[Count | None]
+    incomplete: int
+    """How many were sent with a value left out."""
+    example: Item | None
 
 
 class Sender:
@@ -46,12 +50,15 @@ class Sender:
             faults = self._write(operations) if number else {}
             counts = Counter(map(steps.count, batch, operations))
             counts.subtract(steps.count(batch[at], operations[at]) for at in faults)
+            incomplete = [
+                s.new for s, sent in zip(batch, operations, strict=True) if s.new.reason and type(sent) is Upsert
+            ]
             batch = self._after_faults(batch, faults)
             if batch:
                 self._book.update(resolved_by=None)
                 # The flight must not land while the ledger still claims what the target refused.
                 self._mark_in_flight(batch, [None] * len(batch))
-            yield Flight(number, counts)
+            yield Flight(number, counts, len(incomplete), incomplete[0] if incomplete else None)
             if not batch:
                 return
 

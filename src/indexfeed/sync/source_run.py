@@ -109,7 +109,9 @@ class SourceRun:
                 # What this run has held, nobody has seen yet, so a second sweep approves nothing.
                 self._converge(route, replace(rules, approve=False), resend=False)
                 self._suspects_were_wrong()
+            before = delivery.counts["acl_updated"]
             align_permissions(book, delivery, resolver)
+            self._unchanged -= delivery.counts["acl_updated"] - before  # the scan took these for unchanged
             book.update(ignore_case=parts.settings.ignore_case)
         self._tidy()
 
@@ -208,6 +210,10 @@ class SourceRun:
             for count in (*_SENT, "deleted", "skipped"):
                 setattr(self.report, count, delivery.counts[count])
             self.report.unchanged = max(0, self._unchanged + delivery.counts["unchanged"])
+        if example := delivery.example:
+            self.report.notes.append(
+                f"{delivery.incomplete:,} documents were sent without some value, such as {example.id}: {example.reason}"
+            )
         self._judge()
 
     def _judge(self) -> None:

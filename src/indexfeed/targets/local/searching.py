@@ -78,7 +78,9 @@ def _hit(record: Record, settings: LocalSettings, highlighter: Highlighter) -> H
     document = record.document()
     everything = {**document.fields, "content": document.content, "title": document.title}
     shown = {n: v for n, v in everything.items() if v is not None and settings.field(n).returnable is not False}
-    order = sorted(shown, key=lambda name: (name != "content", name != "title"))
+    order = sorted(
+        (n for n in shown if isinstance(shown[n], str | list)), key=lambda name: (name != "content", name != "title")
+    )
     texts = {n.lower(): as_text(shown[n]) for n in order if n == "content" or settings.field(n).searchable}
     title, url = shown.pop("title", None), shown.get("url")
     if not settings.field("content").returnable:

@@ -1,0 +1,143 @@
+"""Groups, through the sql and file directories."""
+
+import pytest
+
+from tests.world.world import counts
+
+MEMBERS = "group_name,member,member_type\nbakers,nights,group\nnights,Zoë,\nnights,bakers,group\nclerks,cy,user\n"
+
+
+@pytest.fixture
+def members(shop):
+    shop.stock().job["directories"] = {"staff": {"type": "file", "path": "members.csv"}}
+    path = shop.folder / "members.csv"
+    path.write_text(MEMBERS, encoding="utf-8")
+    return path
+
+
+def test_nested_groups_with_a_cycle_and_a_change_rewrites_no_document(any_shop):
+    shop = any_shop.stock()
+    shop.sql(
+        "CREATE TABLE membership (group_name TEXT, member TEXT, member_type TEXT); INSERT INTO membership VALUES"
+        " ('Bakers', 'nights', 'GROUP'), ('nights', 'di', NULL), ('nights', 'bakers', 'group'), ('empty', NULL, NULL)"
+    )
+    shop.job["directories"] = {"staff": {"type": "sql", "url": shop.url, "query": "SELECT * FROM membership"}}
+    shop.json("sync")
+    assert (shop.ids("--as", "Di"), shop.ids("--as", "nights")) == (["2", "3"], [])
+    assert (
+        shop.json("explain", "articles", "2", "--as", "di")["access"]
+        == "allowed as user:di -> group:nights -> group:bakers"
+    )
+
+    shop.sql("DELETE FROM membership WHERE member = 'di'")
+
+    assert (counts(shop.json("sync")), shop.ids("--as", "di")) == ({"unchanged": 3}, [])
+
+
+def test_deny_beats_allow(shop, members):
+    shop.json("sync")
+
+    explanation = shop.json("explain", "articles", "3", "--as", "cy")
+
+    assert (shop.ids("--as", "cy"), explanation["visible"], explanation["access"]) == ([], False, "denied as user:cy")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        MEMBERS.encode("utf-8-sig"),
+        MEMBERS.replace(",", "\t").encode("utf-16"),
+        MEMBERS.replace("\n", "\r\n").encode(),
+        MEMBERS.replace("\n", "\r").encode(),
+        MEMBERS.replace("ë", "e\u0308").encode(),
+        ("sep=;\nOur groups;;\n\n" + MEMBERS.replace(",", ";") + ";;\n").encode(),
+        MEMBERS.replace(",", " , ").replace("group_name", '"Group Name"', 1).replace('" ,', '",').encode(),
+    ],
+)
+def test_file_as_people_save_it_gives_the_same_groups(shop, members, data):
+    members.write_bytes(data)
+
+    assert shop.json("sync")["directories"]["staff"]["memberships"] == 4
+    assert shop.ids("--as", "zoë") == ["2", "3"]
+
+
+def test_code_page_is_not_guessed_but_can_be_named(shop, members):
+    members.write_bytes(MEMBERS.encode("cp1252"))
+    assert "save it as UTF-8" in shop.error("sync", status=1)
+
+    shop.job["directories"]["staff"]["encoding"] = "windows-1252"
+    shop.json("sync")
+
+    assert shop.ids("--as", "zoë") == ["2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "needs a line of headings"),
+        (MEMBERS + "bakers,di,person\n", "line 6: the member_type 'person' is neither user nor group"),
+        (MEMBERS + "bakers,Doe, Jane,user\n", "line 6: more cells than headings"),
+        (MEMBERS + ",di\n", "line 6: the member 'di' has no group"),
+        (MEMBERS + 'bakers,"di\n', "unexpected end of data"),
+        (MEMBERS.replace("member_type", "membertype"), "call it member_type"),
+    ],
+)
+def test_failed_directory_keeps_its_last_answer_and_content_goes_on(shop, members, text, message):
+    shop.json("sync")
+    members.write_text(text, encoding="utf-8")
+    shop.sql("DELETE FROM article WHERE id = 2")
+
+    report = shop.json("sync", status=1)
+
+    assert message in report["directories"]["staff"]["error"]
+    assert shop.ids("--as", "zoë") == ["3"]
+
+
+def test_trimmed_search_is_refused_until_the_groups_are_known(shop, members):
+    shop.source["acl"] = {"allow": ["public"], "deny": ["group:clerks"]}
+    members.unlink()
+    shop.json("sync", status=1)
+
+    assert 'the directory "staff" has not been synced' in shop.error("search", "*", "--as", "cy", status=1)
+
+
+def test_removed_directory_takes_its_memberships_along(shop, members):
+    shop.json("sync")
+
+    del shop.job["directories"]
+    shop.json("sync")
+
+    assert shop.ids("--as", "zoë") == []
+
+
+def test_groups_of_different_authorities_never_merge(shop, members):
+    shop.source["authority"] = "crm"
+    members.write_text(MEMBERS + "crm/bakers,eve\n", encoding="utf-8")
+    shop.json("sync")
+    assert shop.ids("--as", "zoë") == shop.ids("--as", "eve") == []
+
+    shop.job["directories"]["staff"]["authority"] = "CRM"
+    shop.json("sync")
+
+    assert (shop.ids("--as", "zoë"), shop.ids("--as", "eve")) == (["2", "3"], [])
+    assert shop.json("explain", "articles", "2")["allow"] == ["group:crm/bakers", "user:bob"]
+
+
+def test_slash_in_a_fixed_group_is_part_of_its_name(shop, members):
+    shop.source["acl"] = {"allow": ["public"], "deny": ["group:R&D/Europe"]}
+    members.write_text(MEMBERS + "R&D/Europe,eve\n", encoding="utf-8")
+
+    shop.json("sync")
+
+    assert (shop.ids("--as", "eve"), len(shop.ids("--as", "cy"))) == ([], 3)
+
+
+def test_letter_case_can_matter_from_the_next_sync_on(shop, members):
+    shop.sql("UPDATE article SET owner = 'Ann' WHERE id = 1")
+    shop.json("sync")
+
+    shop.job["ignore_case"] = False
+    assert "ignore_case has changed" in shop.error("search", "*", "--as", "Ann", status=1)
+
+    assert counts(shop.json("sync")) == {"acl_updated": 1, "unchanged": 2}
+    assert (shop.ids("--as", "Ann"), shop.ids("--as", "ann")) == (["1"], [])

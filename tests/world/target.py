@@ -1,0 +1,105 @@
+from indexfeed import Absent, Delete, Holding, Listable, Rejected, Settings, Target, TargetError, Unconfirmed, Upsert
+from indexfeed.targets.local.settings import LocalSettings
+from indexfeed.targets.local.target import LocalTarget
+from tests.world.state import STATES
+
+
+class MemoryTarget(Target, Listable):
+    """Like a search server: a write takes effect at once, committed or not."""
+
+    def __init__(self, settings, context):
+        super().__init__(settings, context)
+        self.state = STATES[context.folder]
+
+    def markers(self):
+        return {source: marker for (job, source), marker in self.state.markers.items() if job == self.context.job}
+
+    def write(self, source, operations):
+        return [self._apply((self.context.job, source, operation.id), operation) for operation in operations]
+
+    def commit(self, source, marker):
+        self.state.markers.pop((self.context.job, source), None)
+        if marker:
+            self.state.markers[self.context.job, source] = marker
+
+    def holdings(self, source):
+        yield [holding for key, holding in list(self.state.index.items()) if key[:2] == (self.context.job, source)]
+
+    def _apply(self, key, operation):
+        index = self.state.index
+        if isinstance(operation, Upsert):
+            assert not (operation.new and key in index), f"{key} was sent as new, and would be there twice"
+            index[key] = Holding(operation.id, operation.content_hash, operation.acl.digest)
+        elif isinstance(operation, Delete):
+            index.pop(key, None)
+        elif key in index:
+            index[key] = Holding(operation.id, index[key].content_hash, operation.acl.digest)
+        else:
+            return Absent()
+        return None
+
+
+class WorldTargetSettings(Settings):
+    engine: str = "memory"
+
+
+def engine(name, context):
+    return LocalTarget(LocalSettings(), context) if name == "local" else MemoryTarget(Settings(), context)
+
+
+class BlindTarget(Target):
+    """Puts the state's faults in front of an engine. It cannot list what it holds."""
+
+    settings_model = WorldTargetSettings
+
+    def __init__(self, settings, context):
+        super().__init__(settings, context)
+        self.state = STATES[context.folder]
+        self.fuse = self.state.fuse
+        self.late_seconds = self.state.late_seconds
+        self.engine = engine(settings.engine, context)
+
+    def markers(self):
+        self._reach("markers")
+        return self.engine.markers()
+
+    def write(self, source, operations):
+        results = []
+        for operation in operations:
+            self._reach("write")
+            results.append(self._write(source, operation))
+        self._reach("written")
+        return results
+
+    def commit(self, source, marker):
+        self._reach("commit")
+        self.engine.commit(source, marker)
+        self._reach("committed")
+
+    def close(self):
+        self.engine.close()
+
+    def _write(self, source, operation):
+        state = self.state
+        state.sent.append(operation)
+        if isinstance(operation, Upsert):
+            state.contents[operation.content_hash] = operation.document.content
+        if not isinstance(operation, Delete):
+            state.acls[operation.acl.digest] = operation.acl
+        if operation.id in state.frozen or (operation.id in state.rejected and isinstance(operation, Upsert)):
+            return Rejected("the engine refuses it")
+        if operation.id in state.slow:
+            state.late.append((source, operation))
+            return Unconfirmed("timed out")
+        return self.engine.write(source, [operation])[0]
+
+    def _reach(self, step):
+        self.fuse.step(step)
+        if self.state.target_down:
+            raise TargetError("the target is down")
+
+
+class WorldTarget(BlindTarget, Listable):
+    def holdings(self, source):
+        self._reach("holdings")
+        return self.engine.holdings(source)

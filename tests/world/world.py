@@ -1,0 +1,165 @@
+"""A job between the stand-in source and target, run by the real engine on a real ledger."""
+
+import shutil
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from unittest import mock
+
+import msgspec
+import tomlkit
+
+from indexfeed import Job, Upsert
+from indexfeed.job.job_file import JobFile
+from indexfeed.job.parts import open_parts
+from indexfeed.ledger.database import Database
+from indexfeed.testing.harness import MemoryContext
+from tests.world.state import STATES, Crash, Fuse, State, Thing
+from tests.world.target import engine
+
+USERS = {
+    "ann": {"public", "user:ann", "group:staff"},
+    "bob": {"public", "user:bob", "group:staff"},
+    "eve": {"public", "user:eve"},
+}
+EVERYONE = set(USERS)
+
+
+def readers(acl):
+    return {user for user, principals in USERS.items() if acl.permits(principals)}
+
+
+class World(State):
+    def __init__(self, folder, engine="memory"):
+        super().__init__()
+        STATES[folder] = self
+        self.folder = folder
+        self.source = {"type": "world"}
+        self.job = {"name": "test", "target": {"type": "world", "engine": engine}, "sources": {"s": self.source}}
+
+    def put(self, id, content=None, **changes):
+        thing = self.things.get(id) or Thing(f"about {id}")
+        self.things[id] = replace(thing, content=content or thing.content, **changes)
+        self.journal.append(id)
+
+    def fill(self, count, prefix="d", **changes):
+        ids = [f"{prefix}{number:03}" for number in range(count)]
+        for id in ids:
+            self.put(id, **changes)
+        return ids
+
+    def remove(self, *ids):
+        for id in ids:
+            del self.things[id]
+            self.journal.append(id)
+
+    def plug_in(self, code, **settings):
+        (self.folder / "rules.py").write_text(code)
+        self.job["plugins"] = [{"call": "rules.py:rule", "fenced": False, **settings}]
+
+    def load(self):
+        (self.folder / "indexfeed.toml").write_text(tomlkit.dumps(self.job))
+        return Job.load(self.folder / "indexfeed.toml")
+
+    def sync(self, *sources, **options):
+        self.listed, self.fetched, self.sent = [], [], []
+        return self.load().sync(*sources, **options)
+
+    def crash(self, steps=None, when=None, **options):
+        """Sync, and die at that step. Every ledger transaction, scan, fetch, write and commit is one."""
+        self.fuse = fuse = Fuse(steps, when)
+        write = Database.write
+
+        @contextmanager
+        def mortal(database):
+            fuse.step("ledger")
+            with write(database) as connection:
+                yield connection
+
+        try:
+            with mock.patch.object(Database, "write", mortal):
+                self.sync(**options)
+        except Crash:
+            pass
+        self.fuse = Fuse()
+        return fuse.blown
+
+    def explain(self, id):
+        return self.load().explain("s", id)
+
+    @contextmanager
+    def book(self):
+        self.load()
+        with open_parts(JobFile(self.folder / "indexfeed.toml")) as parts:
+            yield parts.ledger.sources().get("s")
+
+    def engine(self):
+        return closing(engine(self.job["target"]["engine"], MemoryContext(self.folder, self.job["name"])))
+
+    def holdings(self, source="s"):
+        with self.engine() as target:
+            found = [holding for batch in target.holdings(source) for holding in batch]
+        assert len({holding.id for holding in found}) == len(found), "an id is in the index twice"
+        return {holding.id: holding for holding in found}
+
+    def indexed(self, source="s"):
+        """Each document's content and readers, as the target has them."""
+        holdings = self.holdings(source).items()
+        return {id: (self.contents[h.content_hash], readers(self.acls[h.acl_hash])) for id, h in holdings}
+
+    def expected(self):
+        """The same, as a fresh load should give them."""
+        documents = {}
+        for id, thing in self.things.items():
+            documents[id] = (thing.content + self.source.get("suffix", ""), readers(thing.acl))
+            documents |= {f"{id}!/{name}": (text, readers(thing.acl)) for name, text in thing.members.items()}
+        return documents
+
+    def land_late_writes(self):
+        if self.late:
+            with self.engine() as target:
+                for source, operation in self.late:
+                    late = msgspec.structs.replace(operation, new=False) if isinstance(operation, Upsert) else operation
+                    target.write(source, [late])
+                    target.commit(source, target.markers().get(source))
+        self.late.clear()
+
+    def heal(self):
+        self.source_down = self.target_down = self.aliaser_down = False
+        for faults in (self.failing_scopes, self.denied_scopes, self.unreadable, self.explosive):
+            faults.clear()
+        for faults in (self.rejected, self.frozen, self.slow):
+            faults.clear()
+
+    def back_up_index(self):
+        return dict(self.index), dict(self.markers), self._files("index")
+
+    def restore_index(self, backup=({}, {}, {})):
+        self.index, self.markers = dict(backup[0]), dict(backup[1])
+        shutil.rmtree(self.folder / ".indexfeed/index", ignore_errors=True)
+        self._restore(backup[2])
+
+    def back_up_ledger(self):
+        return self._files("ledger.sqlite")
+
+    def restore_ledger(self, backup=None):
+        for path in self._files("ledger.sqlite"):
+            path.unlink()
+        self._restore(backup or {})
+
+    def _files(self, name):
+        state = self.folder / ".indexfeed"
+        return {
+            path: path.read_bytes() for path in [*state.glob(f"{name}*"), *state.glob(f"{name}/*")] if path.is_file()
+        }
+
+    def _restore(self, files):
+        for path, data in files.items():
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(data)
+
+
+def counts(report):
+    """The counts that are not zero."""
+    names = ("added", "updated", "acl_updated", "unchanged", "deleted", "held", "skipped", "failed")
+    get = report.get if isinstance(report, dict) else lambda name: getattr(report, name)
+    return {name: get(name) for name in names if get(name)}

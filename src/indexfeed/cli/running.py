@@ -51,6 +51,9 @@ def watched() -> Iterator["Control"]:
         output.notice("stopping: keeping what is done. Press Ctrl-C again to stop at once")
 
     with ExitStack() as stack:
+        # Every thread here works through a batch, and nobody waits on a quick answer. Let each finish its turn.
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(0.1)
         for number in (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ():
             stack.callback(signal.signal, number, signal.signal(number, stop))
         if sys.stderr.isatty():

@@ -41,6 +41,22 @@ class Problem(msgspec.Struct):
     reason: str
 
 
+class Census(msgspec.Struct):
+    """Counts of items. `documents` is what the target holds, and `entries` what a scan should find."""
+
+    documents: int
+    entries: int
+    members: int
+    skipped: int
+    failed: int
+    pending: int
+    held: int
+    hidden: int
+    suspect: int
+    last_number: int
+    oldest_delete: int
+
+
 class SourceState(msgspec.Struct):
     marker: str | None = None
     """The last marker that the target confirmed."""
@@ -56,22 +72,8 @@ class SourceState(msgspec.Struct):
     """How the names in its documents' ACLs are spelt."""
     last_good: int | None = None
     problems: list[Problem] = []
-
-
-class Census(msgspec.Struct):
-    """Counts of items. `documents` is what the target holds, and `entries` what a scan should find."""
-
-    documents: int
-    entries: int
-    members: int
-    skipped: int
-    failed: int
-    pending: int
-    held: int
-    hidden: int
-    suspect: int
-    last_number: int
-    oldest_delete: int
+    census: Census | None = None
+    """As of the end of the last run. Any write to an item drops it."""
 
 
 class SourceLedger:
@@ -90,7 +92,7 @@ class SourceLedger:
         self._number = number
         self._mine = _c.source == number
         self._my_flights = flights.c.source == number
-        self._census: Census | None = None
+        self._census = state.census
 
     def update(self, **changes: Any) -> None:
         """Change some of `state`, durably."""
@@ -125,7 +127,7 @@ class SourceLedger:
         """Store `batch`, and open `flight`. No checksum over these items, or over `left_scopes`, survives it."""
         troubled = {i.parent for i in batch if i.parent and i.live and i.state not in ("indexed", "skipped")}
         with self._database.write() as connection:
-            self._census = None
+            self._forget_census()
             bulk.put(connection, self._number, batch)
             if flight is not None:
                 connection.execute(insert(flights), {"source": self._number, "flight": flight})
@@ -154,7 +156,7 @@ class SourceLedger:
         in_flight = self._mine & self._in_flight()
         values: dict[str, Any] = {"suspect": suspect_until} if suspect_until else {}
         with self._database.write() as connection:
-            self._census = None
+            self._forget_census()
             parents = select(_c.parent).where(in_flight).correlate(None)
             connection.execute(update(items).where(self._mine, _c.id.in_(parents)).values(version=None))
             connection.execute(
@@ -174,7 +176,7 @@ class SourceLedger:
             self.update(resolved_by=None)
 
     def census(self) -> Census:
-        """It reads every item, so it is remembered until this object writes one."""
+        """It reads every item, so it is remembered until an item is written."""
         query = select(
             func.count(_c.content),
             _count(_c.parent.is_(None) & _LIVE),
@@ -228,6 +230,7 @@ class SourceLedger:
 
     def prune_deleted(self, before: int) -> None:
         with self._database.write() as connection:
+            self._forget_census()
             connection.execute(delete(items).where(self._mine, ~_LIVE, _c.changed < before, _c.suspect.is_(None)))
 
     def drop(self) -> None:
@@ -237,6 +240,10 @@ class SourceLedger:
                 connection.execute(delete(table).where(table.c.source == self._number))
             connection.execute(delete(marks).where(marks.c.owner == self._owner))
             connection.execute(delete(sources).where(sources.c.number == self._number))
+
+    def _forget_census(self) -> None:
+        self._census = None
+        self.update(census=None)
 
     def _in_flight(self) -> ColumnElement[bool]:
         return _c.flight.in_(select(flights.c.flight).where(self._my_flights))

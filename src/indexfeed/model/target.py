@@ -75,6 +75,8 @@ class Target(Extension[S], ABC):
     settings_model: ClassVar[type[Any]] = Settings
     late_seconds: float = 0
     """How long after a time-out or a crash a write may still take effect."""
+    writes_at_once: int = 256
+    """How many calls of `write` it can work on side by side. Workers make no batches that would only wait."""
 
     def prepare(self) -> None:
         """Bring the index in line with the settings. Called once at the start of a run, and never by `plan`."""

@@ -15,7 +15,7 @@ from indexfeed.sync.options import Control, Interrupted
 from indexfeed.sync.sender import Flight, Sender
 from indexfeed.sync.steps import Step
 
-_QUEUED_TASKS = 2
+_QUEUED_TASKS = 1
 _FIRST_COMMIT_SECONDS = 0.5
 
 Task = Callable[[], Iterable[Sequence[Step]]]
@@ -54,6 +54,7 @@ class Delivery:
         self._flights: list[Flight] = []
         self._busy: set[str] = set()
         self._running = 0
+        self._sending = 0
         self._hurry = False
         self._closed = False
         self._error: BaseException | None = None
@@ -135,9 +136,7 @@ class Delivery:
         while ticket := self._next():
             task, ticket.task = ticket.task, None  # it holds the rows, and the ticket outlives it
             for batch in task() if task else ():
-                for flight in self._sender.send(batch, ticket.resend):
-                    with self._changed:
-                        self._flights.append(flight)
+                self._send(batch, ticket.resend)
                 if self._error:
                     return
             task, batch = None, ()
@@ -147,9 +146,21 @@ class Delivery:
                 self._running -= 1
                 self._changed.notify_all()
 
+    def _send(self, batch: Sequence[Step], resend: bool) -> None:
+        with self._changed:
+            self._sending += 1
+        for flight in self._sender.send(batch, resend):
+            with self._changed:
+                self._flights.append(flight)
+        with self._changed:
+            self._sending -= 1
+            self._changed.notify_all()
+
     def _next(self) -> _Ticket | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._closed)
+            self._changed.wait_for(
+                lambda: (self._queue and self._sending <= self._target.writes_at_once) or self._closed
+            )
             if self._closed or self._control.stop.is_set():
                 return None
             self._running += 1

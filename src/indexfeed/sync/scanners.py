@@ -10,7 +10,8 @@ from queue import Empty, Full, Queue
 from indexfeed.model.outcomes import Partition, ScanOutcome
 
 # Small, since a batch of a few entries may still weigh megabytes.
-_QUEUED = 8
+_QUEUED = 2
+_MERGED = 16
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Scanners:
         events: list[Event] = []
         size = 0
         with suppress(Empty):
-            while size <= self._batch_size // 2 and len(events) < _QUEUED:
+            while size <= self._batch_size // 2 and len(events) < _MERGED:
                 events.append(self._events.get(block=not events, timeout=0.1))
                 size += len(outcome) if isinstance(outcome := events[-1][1], list) else 1
         return events

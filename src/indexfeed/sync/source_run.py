@@ -237,5 +237,5 @@ class SourceRun:
             self._book.prune_deleted(forget_before)
         if report.updated or report.acl_updated or report.deleted:
             self._book.acls.prune()
-        if not self._error:
-            self._book.update(last_good=steps.now())
+        last_good = self._book.state.last_good if self._error else steps.now()
+        self._book.update(last_good=last_good, census=self._book.census())

@@ -48,6 +48,7 @@ class JsonlTarget(Target[JsonlSettings], Listable):
     """Appends every operation to a file. Replaying the file from its start gives the index."""
 
     settings_model = JsonlSettings
+    writes_at_once = 1
 
     def __init__(self, settings: JsonlSettings, context: Context) -> None:
         super().__init__(settings, context)

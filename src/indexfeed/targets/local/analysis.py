@@ -11,6 +11,9 @@ UNSPACED = "\u3005-\u3007\u3041-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # Only on Latin and Greek letters: in other scripts a mark makes another letter, as in й or が.
 _ACCENTS = re.compile("(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+")
+# Letters that Unicode does not take apart, and the Greek final sigma.
+_PLAIN = {"ß": "ss", "æ": "ae", "œ": "oe", "þ": "th"} | dict(zip("øđðłħŧıŋς", "oddlhtinσ", strict=True))
+_ODD_LETTERS = re.compile(f"[{''.join(_PLAIN)}]")
 _LONGEST_TERM = 130  # bytes; a SHA-512 in hex still counts as a word
 
 
@@ -19,15 +22,16 @@ def unaccented(text: str) -> str:
 
 
 def prepare(text: str) -> str:
-    """Text ready for the analyzer. Spacing here lets it be tantivy's simple one; its regex one costs twice as much."""
+    """Text ready for the analyzer: in lower case, without accents, and with spaces where its script has none.
+
+    Done here, once for the text, this costs a fraction of what tantivy's filters and regex tokenizer do for each word.
+    """
     if text.isascii():
-        return text
-    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", unaccented(text))
+        return text.lower()
+    text = _ODD_LETTERS.sub(lambda letter: _PLAIN[letter[0]], unaccented(text).lower())
+    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
 
 
 def words_analyzer(language: str) -> TextAnalyzer:
-    builder = TextAnalyzerBuilder(Tokenizer.simple())
-    # Folding before stemming, so that a word gives the same stem with and without its accents.
-    for step in (Filter.remove_long(_LONGEST_TERM), Filter.lowercase(), Filter.ascii_fold()):
-        builder = builder.filter(step)
+    builder = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(_LONGEST_TERM))
     return (builder if language == "none" else builder.filter(Filter.stemmer(language))).build()

@@ -20,7 +20,8 @@ def moment_key(value: date) -> float:
 
 def text_key(text: str) -> str:
     """Sorts without regard to case and accents, and still holds the text itself for facets."""
-    text = text[:_TEXT_LENGTH].replace("\0", " ")
+    if len(text) > _TEXT_LENGTH or "\0" in text:
+        text = text[:_TEXT_LENGTH].replace("\0", " ")
     plain = (text if text.isascii() else unaccented(text)).lower()
     return text if plain == text else f"{plain}\0{text}"
 

@@ -19,6 +19,7 @@ class LocalTarget(Target[LocalSettings], Listable, Searchable):
     """An embedded index in a folder. Any number of processes can search it while one writes."""
 
     settings_model = LocalSettings
+    writes_at_once = 1
 
     def __init__(self, settings: LocalSettings, context: Context) -> None:
         super().__init__(settings, context)

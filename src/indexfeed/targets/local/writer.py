@@ -1,17 +1,22 @@
 """The one writer of an index."""
 
 import logging
+import os
+import sys
 import time
 from array import array
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import tantivy
+from msgspec import Raw
 from msgspec.structs import replace
 
 from indexfeed.clients.private_folder import make_private_folder
-from indexfeed.model.document import Document
 from indexfeed.model.errors import TargetError
 from indexfeed.model.target import Absent, Fault, Operation, SetAcl, Upsert
 from indexfeed.targets.local.analysis import words_analyzer
@@ -23,6 +28,7 @@ from indexfeed.targets.local.store import Snapshot, configured, open_index
 
 _HEAP_BYTES = 256_000_000
 _THREADS = 2
+_NICENESS = 10
 _LOCK_SECONDS = 600
 
 log = logging.getLogger(__name__)
@@ -35,8 +41,8 @@ class _RecentKeys:
         self._unasked = array("q")
         self._asked: set[int] = set()
 
-    def add(self, key: str) -> None:
-        self._unasked.append(hash(key))
+    def add(self, keys: Sequence[str]) -> None:
+        self._unasked.extend(map(hash, keys))
 
     def clear(self) -> None:
         del self._unasked[:]
@@ -57,38 +63,31 @@ class Writer:
         self._index = open_index(path) or configured(tantivy.Index(build_schema(), str(path)))
         self._index.register_tokenizer("words", words_analyzer(settings.language))
         self._schema = self._index.schema
+        self._background = ThreadPoolExecutor(1, initializer=_give_way)
         self._writer = self._acquire(path)
         self._uncommitted = _RecentKeys()
+        self._committed: Snapshot | None = None
         self._layout = Snapshot(self._index).layout()
         self._indexer = Indexer(self._layout)
         if not fits(self._layout, settings):
             self._index_again(settings)
 
     def write(self, source: str, operations: Sequence[Operation]) -> list[Fault | None]:
-        job, prefix = self._job, key_prefix(self._job, source)
-        add, delete = self._writer.add_document, self._writer.delete_documents_by_term
-        faults: list[Fault | None] = [None] * len(operations)
-        snapshot = None
-        for at, operation in enumerate(operations):
-            key = prefix + operation.id
-            if type(operation) is Upsert:
-                acl, packed = operation.acl, msgspec.Raw(operation.packed)
-                record = Record(
-                    job, source, operation.id, operation.content_hash, acl.digest, acl.allow, acl.deny, packed
-                )
-                draft = self._indexer.draft(key, record, operation.document)
-                if not operation.new:  # a delete costs about as much as an add
-                    delete("key", key)
-                add(draft)
-            elif type(operation) is SetAcl:
-                if key in self._uncommitted:  # only what is committed can be read back
-                    self._commit()
-                    snapshot = None
-                snapshot = snapshot or Snapshot(self._index)
-                faults[at] = self._set_acl(snapshot, key, operation)
+        prefix = key_prefix(self._job, source)
+        faults: list[Fault | None] = []
+        for kind, alike in groupby(operations, type):
+            run: list[Any] = list(alike)
+            keys = [prefix + operation.id for operation in run]
+            if kind is SetAcl:
+                faults += map(self._set_acl, keys, run)
+                continue
+            if kind is Upsert:
+                self._upsert(source, keys, run)
             else:
-                delete("key", key)
-            self._uncommitted.add(key)
+                for key in keys:
+                    self._writer.delete_documents_by_term("key", key)
+            self._uncommitted.add(keys)
+            faults += [None] * len(run)
         return faults
 
     def commit(self, source: str, marker: str | None) -> None:
@@ -99,25 +98,40 @@ class Writer:
 
     def close(self) -> None:
         """Drops what was not committed, finishes any merge, and releases the lock."""
+        self._background.shutdown()
         self._writer.wait_merging_threads()
 
-    def _set_acl(self, snapshot: Snapshot, key: str, operation: SetAcl) -> Absent | None:
-        for record in snapshot.by_keys([key]):
+    def _upsert(self, source: str, keys: Sequence[str], upserts: Sequence[Upsert]) -> None:
+        job, draft, add = self._job, self._indexer.draft, self._writer.add_document
+        for key, one in zip(keys, upserts, strict=True):
+            if not one.new:  # a delete costs about as much as an add
+                self._writer.delete_documents_by_term("key", key)
+            acl = one.acl
+            record = Record(job, source, one.id, one.content_hash, acl.digest, acl.allow, acl.deny, Raw(one.packed))
+            add(draft(key, record, one.document))
+
+    def _set_acl(self, key: str, operation: SetAcl) -> Absent | None:
+        if key in self._uncommitted:  # only what is committed can be read back
+            self._commit()
+        self._committed = self._committed or Snapshot(self._index)
+        for record in self._committed.by_keys([key]):
             acl = operation.acl
             self._writer.delete_documents_by_term("key", key)
-            self._add(key, replace(record, acl_hash=acl.digest, allow=acl.allow, deny=acl.deny), record.document())
+            self._add(key, replace(record, acl_hash=acl.digest, allow=acl.allow, deny=acl.deny))
+            self._uncommitted.add([key])
             return None
         return Absent()
 
-    def _add(self, key: str, record: Record, document: Document) -> None:
-        self._writer.add_document(self._indexer.draft(key, record, document))
+    def _add(self, key: str, record: Record) -> None:
+        self._writer.add_document(self._indexer.draft(key, record, record.document()))
 
     def _commit(self) -> None:
         self._writer.delete_documents_by_term("key", LAYOUT_KEY)
         layout = {"key": LAYOUT_KEY, "record": msgspec.json.encode(self._layout)}
         self._writer.add_document(tantivy.Document.from_dict(layout, self._schema))
-        self._writer.commit()
+        self._background.submit(self._writer.commit).result()  # a commit starts new indexing threads
         self._uncommitted.clear()
+        self._committed = None
 
     def _index_again(self, settings: LocalSettings) -> None:
         """Apply a new language or new field options from the stored records, in one commit. No source is read."""
@@ -132,13 +146,13 @@ class Writer:
             self._writer.delete_documents_by_query(everything)
             for batch in snapshot.records(everything):
                 for record in batch:
-                    self._add(key_prefix(record.job, record.source) + record.id, record, record.document())
+                    self._add(key_prefix(record.job, record.source) + record.id, record)
             self._commit()
 
     def _acquire(self, path: Path) -> tantivy.IndexWriter:
         for waited in range(_LOCK_SECONDS * 5):
             try:
-                return self._index.writer(_HEAP_BYTES, _THREADS)
+                return self._background.submit(self._index.writer, _HEAP_BYTES, _THREADS).result()
             except ValueError as error:
                 if "LockBusy" not in str(error):
                     raise
@@ -146,6 +160,12 @@ class Writer:
                 log.warning("waiting for another process that is writing to the index at %s", path)
             time.sleep(0.2)
         raise TargetError(f"another process has been writing to the index at {path} for ten minutes")
+
+
+def _give_way() -> None:
+    """tantivy's threads inherit this thread's priority. If they push aside the one that feeds them, they run dry."""
+    if sys.platform == "linux":  # elsewhere this would lower the whole process
+        os.nice(_NICENESS)
 
 
 def fits(layout: Layout, settings: LocalSettings) -> bool:

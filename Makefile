@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench docs pins
+
+demo: .venv/product
+	@$(BIN)/python examples/handbook/demo.py .demo
+
+test: .venv/development
+	$(BIN)/pytest -q
+
+lint: .venv/development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/development
+	$(BIN)/python -m benchmarks.rows
+
+docs: .venv/development
+	$(BIN)/python -m docs.settings_page > docs/settings.md
+
+pins: .venv/development
+	$(BIN)/pip install -q uv
+	echo '# Exact versions for `make test` and `make demo`. `make pins` writes this file.' > requirements.new
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate >> requirements.new
+	mv requirements.new requirements.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("indexfeed needs Python 3.11 or later; name one with make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.venv/product: pyproject.toml requirements.txt | $(BIN)/python
+	$(BIN)/pip install -q -c requirements.txt -e .
+	@touch $@
+
+.venv/development: pyproject.toml requirements.txt | $(BIN)/python
+	$(BIN)/pip install -q -r requirements.txt -e .
+	@touch $@

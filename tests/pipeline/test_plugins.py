@@ -18,7 +18,7 @@ MISBEHAVIOUR = {
 @pytest.mark.parametrize("what", MISBEHAVIOUR)
 def test_fenced_plugin_that_misbehaves_fails_only_its_document(world, what):
     statement, reason = MISBEHAVIOUR[what]
-    code = f"import os, time\ndef rule(doc):\n    print('noise')\n    if doc.id == 'd002':\n        {statement}\n    return doc"
+    code = f"import os, time\ndef rule(doc):\n print('noise')\n if doc.id == 'd002':\n  {statement}\n return doc"
     world.plug_in(code, fenced=True, timeout="2s")
     world.fill(5)
 

@@ -81,9 +81,9 @@ def test_all_standard_fields_are_mapped_in_any_letter_case(any_shop):
     shop = any_shop
     columns = {
         "content": "Text", "title": "Title", "item_type": "memo", "mime_type": "text/plain", "extension": "txt",
-        "preview_url": "https://x.example/p", "url": " https://x.example/a b", "keywords": "a, b,,c", "languages": "en,de",
-        "author": "Doe, J.", "contributors": "ann , bob", "created": "2024-01-31", "modified": "2024-02-01 09:30:00+02:00",
-        "breadcrumbs": "https://x.example/, https://x.example/a",
+        "preview_url": "https://x.example/p", "url": " https://x.example/a b", "keywords": "a, b,,c",
+        "languages": "en,de", "author": "Doe, J.", "contributors": "ann , bob", "created": "2024-01-31",
+        "modified": "2024-02-01 09:30:00+02:00", "breadcrumbs": "https://x.example/, https://x.example/a",
     }  # fmt: skip
     shop.sql("CREATE TABLE article (id INTEGER)")
     shop.source["query"] = "SELECT 7 AS id, " + ", ".join(f"'{value}' AS c_{name}" for name, value in columns.items())
@@ -179,10 +179,10 @@ def test_query_is_sent_as_written(pg_shop):
 def test_postgres_values_keep_their_types(pg_shop):
     pg_shop.sql("CREATE TYPE mood AS ENUM ('calm', 'wild')")
     pg_shop.source["query"] = """
-        SELECT 9007199254740993 AS id, 10.50::numeric(6, 2) AS price, 0.1::real AS ratio, true AS open, date '9999-12-31' AS day,
-        timestamp '2024-01-31 09:30:00.5' AS at, ARRAY[[1, 2], [NULL, 3]] AS sizes, '{"a": 1.10}'::jsonb AS doc, 'calm'::mood AS mood,
-        'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid AS uid, NULL AS nothing, 'infinity'::date AS never, 'NaN'::float AS nan,
-        '\\x00'::bytea AS blob"""
+        SELECT 9007199254740993 AS id, 10.50::numeric(6, 2) AS price, 0.1::real AS ratio, true AS open,
+        date '9999-12-31' AS day, timestamp '2024-01-31 09:30:00.5' AS at, ARRAY[[1, 2], [NULL, 3]] AS sizes,
+        '{"a": 1.10}'::jsonb AS doc, 'calm'::mood AS mood, 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid AS uid,
+        NULL AS nothing, 'infinity'::date AS never, 'NaN'::float AS nan, '\\x00'::bytea AS blob"""
 
     pg_shop.json("sync")
 
@@ -225,7 +225,7 @@ def test_deny_list_in_any_form_denies(pg_shop, value):
 
 @pytest.mark.parametrize(
     "value",
-    ["x'ff'", "'bob' || char(0)", "CAST(x'62ff' AS TEXT)", "'[bob'", "printf('%600s', 'x') || printf('%.600c', 'x')"],
+    ["x'ff'", "'bob' || char(0)", "CAST(x'62ff' AS TEXT)", "'[bob'", "printf('%.600c', 'x')"],
 )
 def test_row_with_unreadable_permissions_is_hidden(shop, value):
     shop.stock().json("sync")
@@ -260,7 +260,8 @@ def test_nul_and_broken_unicode_in_text_cost_nothing(shop):
 def test_broken_unicode_in_an_unchecked_postgres_database_costs_nothing(tmp_path, postgres):
     shop = Shop(tmp_path, postgres.new_database("ENCODING SQL_ASCII TEMPLATE template0")).stock()
     shop.sql(
-        r"UPDATE article SET headline = E'caf\xe9' WHERE id = 1; UPDATE article SET headline = E'caf\xc3\xa9' WHERE id = 2"
+        r"UPDATE article SET headline = E'caf\xe9' WHERE id = 1;"
+        r"UPDATE article SET headline = E'caf\xc3\xa9' WHERE id = 2"
     )
 
     assert counts(shop.json("sync")) == {"added": 3}

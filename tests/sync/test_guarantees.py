@@ -428,9 +428,12 @@ def test_source_has_one_run_at_a_time(world):
     world.put("a")
     world.sync()
 
-    with open_parts(JobFile(world.folder / "indexfeed.toml")) as other, other.ledger.lock_source("s", 0):
-        with pytest.raises(IndexfeedError, match="being synced by another process"):
-            world.sync()
+    with (
+        open_parts(JobFile(world.folder / "indexfeed.toml")) as other,
+        other.ledger.lock_source("s", 0),
+        pytest.raises(IndexfeedError, match="being synced by another process"),
+    ):
+        world.sync()
 
 
 @pytest.mark.parametrize("workers", [1, 4])

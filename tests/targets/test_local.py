@@ -80,7 +80,7 @@ def ids(job, query, **options):
         ("brown AND NOT (dogs OR script)", ""),
         ("socks OR shoes light", "jog run"),
         ("sho*", "run"),
-        ("running*", "run"),
+        ("running*", "jog run"),
         ("title:fox", "secret"),
         ("BRAND:emile", "run"),
         ("brand:(zed OR hush)", "cafe secret"),

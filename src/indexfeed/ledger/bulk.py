@@ -39,10 +39,11 @@ _GET = {
     "postgresql": f"SELECT json_agg(json_build_array({_COLUMNS}))::text {_POSTGRES_JOIN} WHERE i.id IS NOT NULL",
 }
 _SQLITE_ROWS = 1000  # times the fields, within its 32,766 parameters
-_POSTGRES_PUT = "INSERT INTO indexfeed_items (source, {}) SELECT %(source)s, {} FROM jsonb_array_elements(%(rows)s::jsonb) r {}".format(
-    ", ".join(_FIELDS),
-    ", ".join(f"(r ->> {at})::{items.c[name].type}" for at, name in enumerate(_FIELDS)),
-    "ON CONFLICT (source, id) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in _FIELDS[1:]),
+_POSTGRES_PUT = (
+    f"INSERT INTO indexfeed_items (source, {', '.join(_FIELDS)}) SELECT %(source)s, "
+    + ", ".join(f"(r ->> {at})::{items.c[name].type}" for at, name in enumerate(_FIELDS))
+    + " FROM jsonb_array_elements(%(rows)s::jsonb) r ON CONFLICT (source, id) DO UPDATE SET "
+    + ", ".join(f"{name} = excluded.{name}" for name in _FIELDS[1:])
 )
 
 _json = msgspec.json.Encoder().encode

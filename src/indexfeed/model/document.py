@@ -50,7 +50,7 @@ def pack(document: Document) -> bytes:
     """
     try:
         fields = document.fields
-        kinds = _plain_kinds(type(document.title), type(document.content), *fields, *map(type, fields.values()))
+        kinds = _plain_kinds(*map(type, (document.title, document.content)), *fields, *map(type, fields.values()))
         packed = _encode((document.title, document.content, document.fields, kinds))
     except (KeyError, UnicodeEncodeError):
         kinds = _tidy(document)

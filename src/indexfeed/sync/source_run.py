@@ -212,7 +212,8 @@ class SourceRun:
             self.report.unchanged = max(0, self._unchanged + delivery.counts["unchanged"])
         if example := delivery.example:
             self.report.notes.append(
-                f"{delivery.incomplete:,} documents were sent without some value, such as {example.id}: {example.reason}"
+                f"{delivery.incomplete:,} documents were sent without some value. "
+                f"In {example.id}, for one, {example.reason}"
             )
         self._judge()
 

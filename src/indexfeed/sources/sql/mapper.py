@@ -140,7 +140,7 @@ def _hashable(values: Sequence[Any]) -> Row:
 def _reader(name: str, convert: Callable[[Any], Any] | None) -> tuple[Container[type], Reader]:
     """The types whose values are the field's as they are, and a function for any other value. None is no value."""
     if check := STANDARD_FIELDS.get(name):
-        as_they_are = {as_text: {str}, as_moment: {date, datetime}}.get(check, set())
+        as_they_are = (str,) if check is as_text else (date, datetime) if check is as_moment else ()
         return as_they_are, lambda value: None if _is_blank(value) else check(field_value(value)) or None
     if convert:
         return (), lambda value: field_value(convert(value))

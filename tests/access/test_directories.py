@@ -77,6 +77,7 @@ def test_code_page_is_not_guessed_but_can_be_named(shop, members):
         ("", "needs a line of headings"),
         (MEMBERS + "bakers,di,person\n", "line 6: the member_type 'person' is neither user nor group"),
         (MEMBERS + "bakers,Doe, Jane,user\n", "line 6: more cells than headings"),
+        (MEMBERS + "bakers\0,di\n", "line 6: 'group:bakers\\x00' is not a principal"),
         (MEMBERS + ",di\n", "line 6: the member 'di' has no group"),
         (MEMBERS + 'bakers,"di\n', "unexpected end of data"),
         (MEMBERS.replace("member_type", "membertype"), "call it member_type"),

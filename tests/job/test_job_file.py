@@ -21,6 +21,7 @@ from tests.world.world import counts
         ({"link": "https://x.example/{id"}, "link: a brace has no partner"),
         ({"query": "SELECT *, id FROM article"}, 'query: several columns are called "id"'),
         ({"query": "SELECT * FROM articel"}, "query: the database refuses it as a SELECT: no such table"),
+        ({"query": "SELECT\xa0* FROM article"}, "query: the database refuses it as a SELECT"),
         ({"qeury": "x"}, 'qeury: unknown key; did you mean "query"?'),
         ({"map": {"titel": "headline"}}, 'map.titel: unknown key; did you mean "title"?'),
         ({"type": "sqll"}, 'type: "sqll" is not installed; did you mean "sql"?'),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from indexfeed.model.acl import check_principal
 from indexfeed.model.acl_rule import name_of
 from indexfeed.model.directory import Membership
 from indexfeed.model.naming import Naming
@@ -45,7 +46,7 @@ class MembershipTable:
         if kind.lower() not in ("", "user", "group"):
             raise ValueError(f"the member_type {kind!r:.80} is neither user nor group")
         principal = self._naming.group if kind.lower() == "group" else self._naming.user
-        return Membership(self._naming.group(group), principal(member))
+        return Membership(check_principal(self._naming.group(group)), check_principal(principal(member)))
 
 
 def _plain(headings: Sequence[str]) -> list[str]:

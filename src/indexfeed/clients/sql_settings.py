@@ -28,7 +28,7 @@ class QuerySettings(Settings):
     @model_validator(mode="after")
     def _one_query(self) -> Self:
         if (self.query is None) == (self.query_file is None):
-            raise ValueError("set query or query_file, but not both")
+            raise ValueError("set either query or query_file")
         return self
 
 
@@ -48,7 +48,8 @@ def run_query(settings: QuerySettings, context: Context) -> Iterator[Rows]:
         with select(url, query or "") as rows:
             yield rows
     except BadQuery as error:
-        raise context.error("query_file" if settings.query_file else "query", str(error)) from None
+        hint = " (the query holds no-break spaces, as pasted text may)" if "\xa0" in (query or "") else ""
+        raise context.error("query_file" if settings.query_file else "query", f"{error}{hint}") from None
 
 
 def find_column(rows: Rows, name: str, key: str, context: Context) -> int:

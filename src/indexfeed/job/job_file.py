@@ -78,7 +78,7 @@ class JobFile:
         if not isinstance(name, str):
             raise self.error(f"{place}.type", f"is required; choose from {', '.join(installed(kind))}")
         try:
-            extension = load_extension(kind, name)
+            extension = load_extension(kind, name := name.strip().lower())
         except ValueError as error:
             raise self.error(f"{place}.type", str(error)) from None
         rest = {key: value for key, value in table.items() if key != "type"}

@@ -6,7 +6,7 @@ from itertools import count
 from msgspec import Struct
 
 from indexfeed.ledger.item import Item
-from indexfeed.ledger.source_ledger import Census, SourceLedger
+from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.outcomes import Entry
 from indexfeed.sync.listing import Listing
 from indexfeed.sync.repeats import Repeats
@@ -41,11 +41,11 @@ class Comparison:
     """For one pass over one source. Not thread-safe."""
 
     def __init__(
-        self, book: SourceLedger, census: Census, pipeline: str | None, listing: Listing, repeats: Repeats, resend: bool
+        self, book: SourceLedger, pipeline: str | None, listing: Listing, repeats: Repeats, resend: bool
     ) -> None:
         self._book = book
-        self._has_members = census.members > 0
-        self._numbers = count(census.last_number + 1)
+        self._has_members = listing.before.members > 0
+        self._numbers = count(listing.before.last_number + 1)
         self._pipeline = pipeline
         self._listing = listing
         self._repeats = repeats

@@ -10,6 +10,7 @@ from xxhash import xxh3_128
 from indexfeed.clients.scratch import scratch_database
 from indexfeed.job.parts import Parts
 from indexfeed.ledger.memberships import DirectoryState
+from indexfeed.model.acl import check_principal
 from indexfeed.model.directory import Membership
 from indexfeed.model.report import DirectoryReport
 from indexfeed.sync.options import Control
@@ -52,9 +53,9 @@ def read_directory(parts: Parts, name: str) -> Iterator[list[Membership]]:
     memberships = iter(parts.directory(name).memberships())
     dropped = 0
     while batch := list(islice(memberships, _BATCH)):
-        final = resolver.principals({principal for membership in batch for principal in membership})
+        final = resolver.principals(map(check_principal, {principal for pair in batch for principal in pair}))
         kept = [Membership(g, m) for group, member in batch if (g := final[group]) and (m := final[member])]
         dropped += len(batch) - len(kept)
         yield kept
     if dropped:
-        log.warning("directory %s: left out %d memberships whose names are unusable or were dropped", name, dropped)
+        log.warning("directory %s: left out %d memberships of users whom an aliaser dropped", name, dropped)

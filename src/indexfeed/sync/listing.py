@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from indexfeed.clients.scratch import scratch_database
-from indexfeed.ledger.source_ledger import Problem
+from indexfeed.ledger.source_ledger import Census, Problem
 from indexfeed.model.errors import storable
 
 _PROBLEMS_KEPT = 100
@@ -31,7 +31,9 @@ class Seen:
 
 
 class Listing:
-    def __init__(self) -> None:
+    def __init__(self, before: Census) -> None:
+        self.before = before
+        """The ledger as it was when the pass began."""
         self.seen = Seen()
         self.found_again = 0
         """How many of the entries that the ledger had were listed."""

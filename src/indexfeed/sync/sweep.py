@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from indexfeed.clients.scratch import scratch_database
 from indexfeed.ledger.item import UNKNOWN, Item
-from indexfeed.ledger.source_ledger import Census, SourceLedger
+from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.errors import storable
 from indexfeed.model.scope import covering, lineage
 from indexfeed.sync import steps
@@ -24,6 +24,8 @@ _BATCH = 2000
 
 @dataclass(frozen=True)
 class SweepRules:
+    documents: int
+    """How many the source had when the run began."""
     reason: str = "it was no longer in the source"
     delete_missing: bool = True
     delete_now: bool = True
@@ -33,23 +35,22 @@ class SweepRules:
 
 class Sweep:
     def __init__(self, book: SourceLedger, delivery: Delivery, listing: Listing, rules: SweepRules) -> None:
-        self.spared = 0
-        """Missing documents that the rules keep."""
+        self._spared = 0
         self._book = book
         self._delivery = delivery
         self._listing = listing
         self._rules = rules
 
-    def run(self, before: Census, documents: int) -> None:
-        """`before` is the ledger as it was when the pass began, and `documents` its count when the run began."""
+    def run(self) -> int:
+        """Returns how many missing documents the rules kept."""
         listing, rules = self._listing, self._rules
         missing = approved = 0
         with closing(scratch_database("missing (id TEXT)")) as spool:
-            for item in self._missing() if listing.found_again < before.entries else ():
+            for item in self._missing() if listing.found_again < listing.before.entries else ():
                 spool.execute("INSERT INTO missing VALUES (?)", (item.id,))
                 missing += 1
                 approved += rules.approve and item.held is not None
-            verdict = judge(missing, approved, documents, self._book.state.held_of)
+            verdict = judge(missing, approved, rules.documents, self._book.state.held_of)
             if verdict.hold:  # first, so that a crash cannot leave held items without their measure
                 self._book.update(held_of=verdict.held_of)
             rows = spool.execute("SELECT id FROM missing")
@@ -62,6 +63,7 @@ class Sweep:
         if listing.complete and rules.delete_now:
             self._book.update(held_of=verdict.held_of)
         self._store_checksums()
+        return self._spared
 
     def _missing(self) -> Iterator[Item]:
         """The documents whose delete is subject to the hold. Every other unseen item is dealt with on the way."""
@@ -105,7 +107,7 @@ class Sweep:
         return Step(item, replace(_at_rest(item), held=item.held or steps.now(), hidden=hidden))
 
     def _spare(self, item: Item) -> Step:
-        self.spared += 1
+        self._spared += 1
         if self._rules.delete_missing:  # only not now, so the scope must be looked at again
             self._listing.unsettled_scopes.add(item.scope)
             return Step(item, item)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from indexfeed.ledger.database import chunks
-from indexfeed.ledger.source_ledger import Census, SourceLedger
+from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model import outcomes
 from indexfeed.model.errors import LedgerError, SourceError, describe
 from indexfeed.model.outcomes import Cursor, Entry, Gone, Partition, ScanOutcome, Unidentified
@@ -44,6 +44,7 @@ class Route:
     delivery: Delivery
     workers: int
     progress: Callable[[int, int], None]
+    resend: bool
 
 
 def unfinished(book: SourceLedger) -> dict[str, Checkpoint]:
@@ -55,16 +56,14 @@ def unfinished(book: SourceLedger) -> dict[str, Checkpoint]:
 class Traversal:
     """Use it for one call of `scan` or `follow`. What it finds goes into `listing`."""
 
-    def __init__(self, route: Route, census: Census, listing: Listing, resend: bool = False) -> None:
+    def __init__(self, route: Route, listing: Listing) -> None:
         self._route = route
         self._book = route.book
         self._delivery = route.delivery
         self._listing = listing
-        self._resend = resend
         self._batch_size: int = route.source.settings.batch_size
         self._repeats = Repeats()
-        self._comparison = Comparison(route.book, census, route.work.required, listing, self._repeats, resend)
-        self._expected = census.entries
+        self._comparison = Comparison(route.book, route.work.required, listing, self._repeats, route.resend)
         self._listed = 0
         self._is_feed = False
 
@@ -178,7 +177,7 @@ class Traversal:
 
     def _entries(self, entries: Sequence[Entry]) -> None:
         self._listed += len(entries)
-        self._route.progress(self._listed, self._expected)
+        self._route.progress(self._listed, self._listing.before.entries)
         ids = [entry.id for entry in entries]
         if not outcomes.all_sound(ids):
             faults = [outcomes.id_fault(id) for id in ids]
@@ -194,8 +193,8 @@ class Traversal:
 
     def _submit(self, changes: Sequence[Change]) -> None:
         if changes:
-            task = partial(self._route.work.changed, changes, self._resend)
-            self._delivery.submit([change.entry.id for change in changes], task, self._resend)
+            task = partial(self._route.work.changed, changes, self._route.resend)
+            self._delivery.submit([change.entry.id for change in changes], task, self._route.resend)
 
     def _settle_repeats(self, whole: bool) -> None:
         """Known repeats had every copy set aside, so one can be chosen. New ones are flagged for the next pass."""

@@ -1,6 +1,6 @@
 """The settings of the `sql` source."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -41,6 +41,8 @@ class ColumnMap(Settings):
 
 
 class SqlSettings(QuerySettings, SourceSettings):
+    mode: Literal["single"] = "single"
+    """`single`: one query returns every row."""
     id: Names = Field(min_length=1)
     """The column, or columns, that identify a row."""
     map: ColumnMap = Field(default_factory=ColumnMap)

@@ -1,0 +1,73 @@
+"""Works out a source's report from its passes, from what became durable, and from the ledger."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from indexfeed.ledger.source_ledger import SourceLedger
+from indexfeed.model.report import Count, SourceReport
+from indexfeed.sync.delivery import Delivery
+from indexfeed.sync.listing import Listing
+
+_DURABLE: tuple[Count, ...] = ("added", "updated", "acl_updated", "deleted", "skipped")
+_STILL_THERE: tuple[Count, ...] = ("added", "updated", "acl_updated", "unchanged", "skipped")
+
+
+class Tally:
+    """A run may pass over its source more than once, and still counts each document once."""
+
+    def __init__(self, report: SourceReport, book: SourceLedger, delivery: Delivery) -> None:
+        self.error: Exception | None = None
+        """What ended a partition of the last pass early."""
+        self._report = report
+        self._book = book
+        self._delivery = delivery
+        self._unchanged = 0
+        self._unidentified = 0
+
+    @contextmanager
+    def one_pass(self) -> Iterator[Listing]:
+        """The last pass speaks for the run, less what earlier ones have counted, which it finds unchanged."""
+        counted = sum(self._delivery.counts[count] for count in _STILL_THERE)
+        with closing(Listing(self._book.census())) as listing:
+            try:
+                yield listing
+            finally:
+                self._unchanged = listing.unchanged - counted
+                self._unidentified, self.error = listing.unidentified, listing.error
+            self._book.update(problems=listing.problems)
+
+    @contextmanager
+    def afterthought(self) -> Iterator[None]:
+        """For permissions that are updated after the last pass, which took those documents for unchanged."""
+        before = self._delivery.counts["acl_updated"]
+        yield
+        self._unchanged -= self._delivery.counts["acl_updated"] - before
+
+    def count(self) -> None:
+        """Fill in what is durable. This needs no ledger, so it works after any failure."""
+        counts = self._delivery.counts
+        for count in _DURABLE:
+            setattr(self._report, count, counts[count])
+        self._report.unchanged = max(0, self._unchanged + counts["unchanged"])
+        if example := self._delivery.example:
+            self._report.notes.append(
+                f"{self._delivery.incomplete:,} documents were sent without some value. "
+                f"In {example.id}, for one, {example.reason}"
+            )
+
+    def judge(self, suspects_are_checked: bool) -> None:
+        """Fill in what still needs attention."""
+        census, report, name = self._book.census(), self._report, self._book.name
+        report.failed, report.held = census.failed + self._unidentified, census.held
+        if report.failed:
+            report.notes.append(f"{report.failed:,} failed; `indexfeed failures {name}` says why")
+        if census.held:
+            readable = "hidden" if census.hidden >= census.held else "still readable (hide_held = true hides them)"
+            report.notes.append(
+                f"{census.held:,} deletes are held, and those documents are {readable}. Review them with "
+                f"`indexfeed status {name}`; approve with `indexfeed sync {name} --approve-deletes`"
+            )
+        if doubtful := census.pending + (0 if suspects_are_checked else census.suspect):
+            report.notes.append(f"{doubtful:,} documents are not confirmed yet; a later run looks at them again")
+        if report.failed or report.held or doubtful or self._book.state.problems:
+            report.status = "partial"

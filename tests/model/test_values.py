@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from indexfeed import Acl, Document
 from indexfeed.model import document as documents
 from indexfeed.model.document import pack, unpack
+from indexfeed.model.errors import describe
 from indexfeed.model.secrecy import conceal, redact
 
 PRINCIPALS = st.sets(st.sampled_from(["public", "user:a", "user:b", "group:c", "group:d"]), max_size=3)
@@ -64,3 +65,9 @@ def test_secrets_are_removed_without_shredding_the_message():
     text = redact("database refused a, xcorrect horsex, db://u:p@ss@host/x and ?password=hush&x=1")
 
     assert text == "database refused ***, x***x, db://u:***@host/x and ?password=***&x=1"
+
+
+def test_secret_with_odd_spacing_is_removed_from_an_error():
+    conceal("two  spaces\nand a line")
+
+    assert describe(OSError("refused two  spaces\nand a line")) == "OSError: refused ***"

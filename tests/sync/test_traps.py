@@ -1,10 +1,14 @@
 """Sequences that break a guarantee while the code looks right."""
 
+import threading
+import time
+
 import pytest
 
-from indexfeed import Acl, Delete, SetAcl
+from indexfeed import Acl, Delete, Partition, ScopeDenied, SetAcl
+from tests.world.source import WorldSource
 from tests.world.state import Fuse
-from tests.world.world import EVERYONE, counts
+from tests.world.world import EVERYONE, World, counts
 
 ANN = Acl({"user:ann"})
 NARROWING_PLUGIN = """
@@ -25,7 +29,7 @@ def interrupt(world):
             return False
         while True:
             with world.book() as book:
-                if '"done":true' in book.checkpoints.all().get("scope a", ""):
+                if '"done": true' in book.checkpoints.all().get("scope a", ""):
                     return True
 
     assert world.crash(when=a_is_done)
@@ -387,3 +391,176 @@ def test_two_jobs_in_one_index_leave_each_other_alone(shop):
 
     shop.path, shop.source["query"] = first, "SELECT * FROM article"
     assert (counts(shop.json("sync")), shop.ids()) == ({"unchanged": 3}, ["1", "2", "3"])
+
+
+def test_restored_ledger_does_not_bring_back_old_permissions(world):
+    world.put("a")
+    world.sync()
+    yesterday = world.back_up_ledger()
+    world.put("a", acl=ANN)
+    world.sync()
+
+    world.restore_ledger(yesterday)
+    world.source_down = True
+    world.sync()
+
+    assert world.indexed()["a"][1] == set()
+
+
+def test_index_wiped_during_a_run_is_refilled_by_the_next(world):
+    world.fill(10)
+    world.sync()
+    world.put("d000", "edited")
+    world.fuse = Fuse(when=lambda step: step == "write" and world.restore_index())
+    assert "wiped or replaced during this run" in world.sync().sources["s"].error
+
+    world.fuse = Fuse()
+
+    assert (world.sync().status, world.indexed()) == ("ok", world.expected())
+
+
+def test_failed_scope_does_not_release_the_rest_of_a_hold(world):
+    ids = world.fill(50, "a", scope="a")[:15] + world.fill(50, "b", scope="b")[:15]
+    world.sync()
+    world.remove(*ids)
+    assert world.sync().held == 30
+
+    world.failing_scopes = {"b"}
+
+    assert (world.sync().deleted, len(world.indexed())) == (0, 100)
+
+
+def test_documents_added_before_a_crash_do_not_dilute_the_loss(world):
+    old = world.fill(30)
+    world.sync()
+    world.remove(*old)
+    world.fill(200, "new")
+    assert world.crash(when=lambda step: step == "committed" and len(world.sent) == 200)
+
+    assert world.sync().held == 30
+
+
+def test_member_stays_in_flight_when_its_entry_is_announced_again(tmp_path):
+    world = World(tmp_path, engine="local")
+    world.put("box", members={"x": "old"})
+    world.sync(changes=True)
+    world.put("box", members={"x": "new"})
+    world.job["commit_interval"] = "1h"
+    written = threading.Event()
+
+    def announce_again(step):
+        if step == "written":
+            written.set()
+        if step == "feed" and world.fetched == ["box"] and written.is_set():
+            time.sleep(0.05)
+        return step == "commit" and written.is_set()
+
+    world.journal += ["box"] * 5
+    world.source["batch_size"] = 1
+    assert world.crash(when=announce_again, changes=True)
+    world.sync()
+
+    assert world.indexed() == world.expected()
+
+
+@pytest.mark.parametrize("meanwhile", ["edited", "removed"])
+def test_checksum_is_not_stored_if_the_fetch_found_something_else(world, meanwhile):
+    world.source["checksums"] = True
+    world.put("a", "listed", acl=ANN)
+    listed = world.things["a"]
+    change = {"edited": lambda: world.put("a", "fetched", acl=Acl({"public"})), "removed": lambda: world.remove("a")}
+    world.fuse = Fuse(when=lambda step: step == "fetch" and time.sleep(0.1) is None and change[meanwhile]())
+    world.sync()
+
+    world.things["a"], world.fuse = listed, Fuse()
+    world.sync()
+
+    assert world.indexed() == {"a": ("listed", {"ann"})}
+
+
+def test_scope_that_was_renamed_and_failed_keeps_its_documents(world, monkeypatch):
+    monkeypatch.setattr(
+        WorldSource, "partitions", lambda _: {Partition(t.scope, t.scope) for t in world.things.values()}
+    )
+    world.fill(3, "a", scope="0-100")
+    world.fill(5, "b", scope="100-200")
+    world.sync()
+
+    world.fill(5, "b", scope="100-250")
+    world.failing_scopes = {"100-250"}
+
+    assert (world.sync().deleted, world.indexed()) == (0, world.expected())
+
+
+def test_partitions_that_share_a_key_fail_and_delete_nothing(world, monkeypatch):
+    world.fill(3, "a", scope="a")
+    world.fill(3, "b", scope="b")
+    world.sync()
+
+    monkeypatch.setattr(WorldSource, "partitions", lambda _: [Partition(scope="a"), Partition(scope="b")])
+
+    assert (world.sync().status, world.indexed()) == ("failed", world.expected())
+
+
+@pytest.mark.parametrize("how", ["through the feed", "after a lost ledger"])
+def test_denied_scope_is_hidden_however_it_is_found(world, monkeypatch, how):
+    monkeypatch.setattr(WorldSource, "changes", lambda *_: [ScopeDenied("hr", "no")])
+    world.put("open", scope="public")
+    world.put("pay", scope="hr")
+    world.sync()
+    if how == "after a lost ledger":
+        world.restore_ledger()
+
+    world.denied_scopes = {"hr"}
+    world.sync(changes=how == "through the feed")
+
+    assert {id: readers for id, (_, readers) in world.indexed().items()} == {"open": EVERYONE, "pay": set()}
+
+
+@pytest.mark.parametrize("setting", [{"delete_missing": False}, {}])
+def test_kept_or_held_document_does_not_outlive_its_acl_setting(world, setting):
+    world.source |= {"acl": "public", **setting}
+    world.put("a")
+    world.sync()
+    world.remove("a")
+    world.sync()
+    assert world.indexed()["a"][1] == EVERYONE
+
+    world.source["acl"] = {"allow": ["user:ann"]}
+    world.sync()
+    world.sync()
+
+    assert world.indexed()["a"][1] == set()
+
+
+def test_lost_ledger_and_an_unreadable_entry_do_not_delete_its_members(world):
+    world.put("other")
+    world.put("box", members={"x": "inside"})
+    world.sync()
+
+    world.restore_ledger()
+    world.unreadable = {"box"}
+
+    assert (world.sync().deleted, world.indexed()["box!/x"][1]) == (0, set())
+
+
+def test_scope_that_is_not_unicode_is_indexed_and_protected(world):
+    world.fill(5, scope="caf\udce9")
+    world.put("other")
+    assert counts(world.sync()) == {"added": 6}
+    assert (counts(world.sync()), world.fetched) == ({"unchanged": 6}, [])
+
+    world.failing_scopes = {"caf\udce9"}
+
+    assert (world.sync().deleted, world.indexed()) == (0, world.expected())
+
+
+def test_removed_source_keeps_its_wish_to_hide_held_documents(world):
+    world.job["sources"]["other"] = {"type": "world", "hide_held": True}
+    world.put("a")
+    world.sync()
+
+    del world.job["sources"]["other"]
+    world.sync()
+
+    assert world.indexed("other")["a"][1] == set()

@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy.engine import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from indexfeed.model.secrecy import conceal
+from indexfeed.model.secrecy import conceal, redact
 
 _FORMS = "write sqlite:///FILE or postgresql://USER@HOST/DATABASE"
 
@@ -68,7 +68,7 @@ def place_of(url: URL) -> str:
 
 def driver_message(error: BaseException) -> str:
     """The driver's own first line, without SQLAlchemy's echo of the statement and its parameters."""
-    message = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+    message = redact(str(getattr(error, "orig", None) or error)).strip().partition("\n")[0]
     if "SSL" in message or "certificate" in message:
         message += " (TLS is verified by default: add ?sslrootcert=FILE to the URL, or choose another ?sslmode=)"
     return " ".join(message.split())

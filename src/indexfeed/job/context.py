@@ -8,7 +8,7 @@ from pathlib import Path
 from indexfeed.clients.text_file import read_text
 from indexfeed.job.job_file import JobFile
 from indexfeed.ledger.ledger import Ledger
-from indexfeed.model.errors import JobError
+from indexfeed.model.errors import JobError, escaped
 from indexfeed.model.naming import Naming
 from indexfeed.model.secrecy import conceal
 from indexfeed.model.settings import SecretValue
@@ -37,7 +37,7 @@ class PartContext:
         return reveal(self._file, f"{self._place}.{key}", secret)
 
     def checksums(self, scopes: Sequence[str]) -> Mapping[str, str]:
-        return self._ledger.marks(self._place, "checksum").some(scopes)
+        return self._ledger.marks(self._place, "checksum").some([scope for scope in scopes if escaped(scope) == scope])
 
     def recall(self, key: str) -> str | None:
         return self._ledger.marks(self._place, "store").get(key)

@@ -41,6 +41,13 @@ class Problem(msgspec.Struct):
     reason: str
 
 
+class Baseline(msgspec.Struct, frozen=True):
+    """The documents of one moment: how many there were, and the highest number among them."""
+
+    last_number: int
+    documents: int
+
+
 class Census(msgspec.Struct):
     """Counts of items. `documents` is what the target holds, and `entries` what a scan should find."""
 
@@ -51,10 +58,15 @@ class Census(msgspec.Struct):
     failed: int
     pending: int
     held: int
+    held_readable: int
     hidden: int
     suspect: int
     last_number: int
     oldest_delete: int
+
+    @property
+    def baseline(self) -> Baseline:
+        return Baseline(self.last_number, self.documents)
 
 
 class SourceState(msgspec.Struct):
@@ -66,8 +78,12 @@ class SourceState(msgspec.Struct):
     """The settings under which cursors, checkpoints and checksums were stored."""
     resolved_by: str | None = None
     """The naming under which every document has the ACL that it should. None if some may not."""
-    held_of: int | None = None
-    """How many documents the source had when the standing hold began."""
+    baseline: Baseline | None = None
+    """As of the last whole sweep that held nothing, or of the start of the standing hold."""
+    acl_rule: str | None = None
+    """The permission settings at the last whole sweep."""
+    hide_held: bool = False
+    """The source's setting, for when it has left the job."""
     ignore_case: bool | None = None
     """How the names in its documents' ACLs are spelt."""
     last_good: int | None = None
@@ -185,6 +201,7 @@ class SourceLedger:
             _count(_SELECTIONS["failed"]),
             _count(_c.state == "pending"),
             _count(_SELECTIONS["held"]),
+            _count(_SELECTIONS["held"] & _c.hidden.is_(None)),
             func.count(_c.hidden),
             func.count(_c.suspect),
             func.max(_c.number),

@@ -28,7 +28,7 @@ class LedgerError(IndexfeedError):
 
 def describe(error: BaseException) -> str:
     """One printable, storable line about `error`, with no secret in it."""
-    text = " ".join(str(error).split())
+    text = " ".join(redact(str(error)).split())
     if not isinstance(error, IndexfeedError):
         text = f"{type(error).__name__}: {text}".removesuffix(": ")
     return storable(text)
@@ -36,7 +36,14 @@ def describe(error: BaseException) -> str:
 
 def storable(text: str) -> str:
     """A reason as any ledger can keep it: without secrets, NULs or broken Unicode, and not endless."""
-    return redact(text)[:2000].replace("\0", "\\0").encode(errors="backslashreplace").decode()
+    return escaped(redact(text)[:2000])
+
+
+def escaped(text: str) -> str:
+    """`text` with NULs and broken Unicode spelt out, since not every ledger can store them."""
+    if text.isascii() and "\0" not in text:
+        return text
+    return text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

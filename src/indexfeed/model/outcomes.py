@@ -33,6 +33,7 @@ class Partition(Struct, frozen=True):
     """A piece of a scan that can run, fail and resume alone. A scan may yield more of them."""
 
     key: str = ""
+    """Unique within the source. A partition that is yielded again is scanned once."""
     scope: str = ""
     """The scope that keeps its documents if this partition fails."""
 
@@ -57,7 +58,10 @@ class Unidentified(Struct, frozen=True):
 
 
 class ScopeListed(Struct, frozen=True):
-    """The scope has been listed to its end, from a snapshot with this checksum."""
+    """The scope has been listed to its end, from a snapshot with this checksum.
+
+    The checksum must cover the ids, versions and permissions of everything in the scope and in those beneath it.
+    """
 
     scope: str
     checksum: str

@@ -98,6 +98,7 @@ class Pipeline:
         try:
             if self._plugins:
                 acl = Acl(document.acl.allow, document.acl.deny)
+                document.notes = tuple(map(str, document.notes))
             if document.data is not None and document.content is None:
                 document.notes += ("content: left out, as text is not extracted from binary data",)
             document.data = None

@@ -4,9 +4,11 @@ from collections.abc import Container, Sequence
 from itertools import count
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from indexfeed.ledger.item import Item
 from indexfeed.ledger.source_ledger import SourceLedger
+from indexfeed.model.errors import escaped
 from indexfeed.model.outcomes import Entry
 from indexfeed.sync.listing import Listing
 from indexfeed.sync.repeats import Repeats
@@ -73,7 +75,7 @@ class Comparison:
             listing.unchanged += sum(map(len, self._book.members(list(same)).values()))
         items = self._book.get([entry.id for entry, number in rest if number])
         changes: dict[str, Change] = {}
-        for entry, _ in rest:
+        for entry in _storable([entry for entry, _ in rest]):
             item = items.get(entry.id)
             if entry.id in busy or entry.id in changes or not see(number := self._number(item)):
                 self._set_aside(entry)
@@ -88,7 +90,7 @@ class Comparison:
     def announced(self, entries: Sequence[Entry]) -> list[Change]:
         """The same for a change feed, where a later entry for an id replaces an earlier one. None may be busy."""
         items = self._book.get([entry.id for entry in entries])
-        return [Change(entry, item := items.get(entry.id), self._number(item)) for entry in entries]
+        return [Change(entry, item := items.get(entry.id), self._number(item)) for entry in _storable(entries)]
 
     def _number(self, item: Item | None) -> int:
         return item.number if item and not item.parent else next(self._numbers)
@@ -96,3 +98,14 @@ class Comparison:
     def _set_aside(self, entry: Entry) -> None:
         self._repeats.add(entry)
         self._listing.unsettled_scopes.add(entry.scope)
+
+
+def _storable(entries: Sequence[Entry]) -> Sequence[Entry]:
+    """A folder's name, say, need not be Unicode."""
+    texts = "".join([f"{entry.version}{entry.scope}{entry.locator}" for entry in entries])
+    if escaped(texts) == texts:
+        return entries
+    return [
+        replace(e, version=escaped(e.version), scope=escaped(e.scope), locator=e.locator and escaped(e.locator))
+        for e in entries
+    ]

@@ -1,24 +1,31 @@
 """Large deletes wait."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+
+from indexfeed.ledger.source_ledger import Baseline
 
 _SHARE = 0.25
 _COUNT = 20
 
 
-class Verdict(NamedTuple):
-    hold: bool
-    """Whether the deletes that are not approved must wait."""
-    held_of: int | None
-    """The number of documents that the hold is measured against."""
+@dataclass
+class Loss:
+    """What is missing of the documents of one baseline."""
 
+    of: Baseline
+    missing: int = 0
+    approved: int = 0
 
-def judge(missing: int, approved: int, documents: int, held_of: int | None) -> Verdict:
-    """`missing` includes `approved`; `documents` is how many the source had before this run.
+    def add(self, number: int, approved: bool) -> None:
+        if number <= self.of.last_number:
+            self.missing += not approved
+            self.approved += approved
 
-    A standing hold is measured against the documents of its own time, so that new ones cannot dilute it.
-    """
-    population = documents - approved if approved or held_of is None else min(documents, held_of)
-    rest = missing - approved
-    hold = rest > 0 and (rest >= population or (rest > _COUNT and rest > _SHARE * population))
-    return Verdict(hold, population if hold else None)
+    @property
+    def remaining(self) -> Baseline:
+        return Baseline(self.of.last_number, self.of.documents - self.approved)
+
+    @property
+    def is_large(self) -> bool:
+        documents = self.remaining.documents
+        return self.missing > 0 and (self.missing >= documents or self.missing > max(_COUNT, _SHARE * documents))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from indexfeed.clients.scratch import scratch_database
 from indexfeed.ledger.source_ledger import Census, Problem
-from indexfeed.model.errors import storable
+from indexfeed.model.errors import escaped, storable
 
 _PROBLEMS_KEPT = 100
 
@@ -43,7 +43,9 @@ class Listing:
         self.checksums: dict[str, str] = {}
         self.unchanged_scopes: set[str] = set()
         self.unsettled_scopes: set[str] = set()
+        self.finished_scopes: set[str] = set()
         self.failed_scopes: set[str] = set()
+        """Denied ones included."""
         self.denied_scopes: dict[str, str] = {}
         self.problems: list[Problem] = []
         self.error: Exception | None = None
@@ -56,10 +58,10 @@ class Listing:
 
     @property
     def complete(self) -> bool:
-        return not self.failed_scopes and not self.denied_scopes
+        return not self.failed_scopes
 
     def note_problem(self, scope: str, reason: str) -> None:
-        self.unsettled_scopes.add(scope)
+        self.unsettled_scopes.add(escaped(scope))
         if len(self.problems) < _PROBLEMS_KEPT:
             self.problems.append(Problem(storable(scope), storable(reason)))
 

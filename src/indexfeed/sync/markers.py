@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from indexfeed.ledger.source_ledger import SourceLedger, SourceState
+from indexfeed.model.errors import TargetError
 from indexfeed.model.target import Target
 
 
@@ -14,9 +15,12 @@ def in_step(state: SourceState, marker: str | None) -> bool:
 
 def commit(book: SourceLedger, target: Target[Any], then: Callable[[], None] = lambda: None) -> None:
     """Make the target's writes durable under the next marker. `then` shares the transaction that records it."""
-    number = (book.state.marker or "0").partition("-")[0]
+    if target.markers().get(book.name) != book.state.marker:
+        # A new marker would vouch for an index that has lost what came before.
+        raise TargetError("the index was wiped or replaced during this run; the next sync fills it again")
+    number = (book.state.marker or "").partition("-")[0]
     # The random part tells apart two histories that reached the same number after a restore.
-    marker = f"{int(number) + 1}-{secrets.token_hex(8)}"
+    marker = f"{int(number) + 1 if number.isdecimal() else 1}-{secrets.token_hex(8)}"
     book.update(attempted=marker)
     target.commit(book.name, marker)
     with book.transaction():

@@ -48,10 +48,13 @@ class _Notes(Target[Any]):
         self._real = real
         self._before = before.sources()
         self._after = after
+        self._markers: dict[str, str] | None = None
         self._mutex = threading.Lock()
 
     def markers(self) -> Mapping[str, str]:
-        return self._real.markers()
+        if self._markers is None:  # read once, since a real run may be going on
+            self._markers = dict(self._real.markers())
+        return self._markers
 
     def write(self, source: str, operations: Sequence[Operation]) -> Sequence[Fault | None]:
         book = self._before.get(source)
@@ -68,7 +71,8 @@ class _Notes(Target[Any]):
         return [None] * len(operations)
 
     def commit(self, source: str, marker: str | None) -> None:
-        """Nothing was written."""
+        others = {name: theirs for name, theirs in self.markers().items() if name != source}
+        self._markers = others | ({source: marker} if marker else {})
 
 
 class _ListableNotes(_Notes, Listable):

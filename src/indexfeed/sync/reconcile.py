@@ -18,10 +18,12 @@ _BATCH = 2000
 
 
 def corrected(item: Item, holding: Holding | None) -> Item:
-    """The item, given what the target holds for it. Content that the ledger did not expect is hidden."""
+    """The item, given what the target holds for it. Whatever the ledger did not expect is hidden."""
     content, acl = (holding.content_hash, holding.acl_hash) if holding else (None, None)
     if content == item.content != UNKNOWN:
-        return replace(item, sent_acl=acl)
+        # The ledger may be the older of the two, so its ACL is not sent again before the source has confirmed it.
+        doubt = None if acl == item.sent_acl else "the target holds other permissions for it"
+        return replace(item, sent_acl=acl, hidden=doubt or item.hidden)
     return replace(
         item,
         state="deleted" if item.state == "deleted" else "pending",

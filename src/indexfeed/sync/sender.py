@@ -81,7 +81,7 @@ class Sender:
         acls = []
         for step, sent in zip(batch, operations, strict=True):
             old, new = step.old, step.new
-            new.flight = number if sent else None
+            new.flight = number if sent else old.flight if old else None
             if step.acl:
                 acls.append(step.acl)
             if type(sent) is Upsert or type(sent) is SetAcl:

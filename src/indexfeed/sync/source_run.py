@@ -25,7 +25,7 @@ from indexfeed.sync.options import Control, Options
 from indexfeed.sync.permissions import align_permissions
 from indexfeed.sync.reconcile import check_suspects, reconcile
 from indexfeed.sync.sender import Sender
-from indexfeed.sync.sweep import Sweep, SweepRules
+from indexfeed.sync.sweep import Sweep, SweepRules, hide_denied
 from indexfeed.sync.tally import Tally
 from indexfeed.sync.traversal import Route, Traversal, unfinished
 from indexfeed.sync.work import Work
@@ -57,18 +57,15 @@ class SourceRun:
         if book.open_flights():
             book.recover(steps.UNCONFIRMED, steps.now() + math.ceil(late) if (late := target.late_seconds) else None)
         marker = target.markers().get(self._name)
-        if markers.in_step(book.state, marker):
-            book.update(marker=marker, attempted=None)
-            return
-        differed = reconcile(book, target)
-        if differed or marker or book.state.marker:
-            markers.commit(book, target)
+        if not markers.in_step(book.state, marker) and ((differed := reconcile(book, target)) or book.state.marker):
             found = "differed" if isinstance(target, Listable) else "are sent again; extras in it cannot be found"
             self._report.notes.append(f"the target did not match the ledger: {differed:,} documents {found}")
+        book.update(marker=marker, attempted=None)
 
     def _follow(self, source: Source[Any]) -> None:
         book, ignore_case = self._book, self._parts.settings.ignore_case
         resolver = self._parts.resolver(self._name)
+        book.update(hide_held=source.settings.hide_held)
         if book.state.last_good is None:
             self._report.notes += access_notices(source)
         if not book.census().documents:
@@ -111,7 +108,8 @@ class SourceRun:
     def _converge(self, route: Route, tally: Tally) -> None:
         settings = route.source.settings
         rules = SweepRules(
-            documents=self._book.census().documents,
+            at_start=self._book.census().baseline,
+            acl_rule=digest(settings.model_dump(mode="json", include={"acl", "authority"}, exclude_defaults=True)),
             delete_missing=settings.delete_missing,
             delete_now=self._options.delete,
             approve=self._options.approve_deletes,
@@ -132,6 +130,7 @@ class SourceRun:
         with tally.one_pass() as listing:
             if self._options.changes and isinstance(route.source, ChangeFeed):
                 Traversal(route, listing).follow(route.source)
+                hide_denied(self._book, route.delivery, listing)
                 return
             Traversal(route, listing).scan({})
             if last or not listing.new_repeats:
@@ -140,6 +139,7 @@ class SourceRun:
         self._pass(replace(route, resend=False), tally, rules, last=True)  # to choose among the copies
 
     def _sweep(self, delivery: Delivery, listing: Listing, rules: SweepRules) -> None:
+        hide_denied(self._book, delivery, listing)
         if spared := Sweep(self._book, delivery, listing, rules).run():
             why = "--no-delete" if rules.delete_missing else "delete_missing = false"
             self._report.notes.append(f"{spared:,} missing documents were kept ({why})")
@@ -150,12 +150,12 @@ class SourceRun:
         self._report.notes.append("this source is no longer in the job")
         self._suspects_were_wrong()
         rules = SweepRules(
-            documents=book.census().documents,
+            at_start=book.census().baseline,
             reason="its source was removed from the job",
             delete_now=self._options.delete,
             approve=self._options.approve_deletes,
             # Its aliasers may have left with it, so its ACLs cannot be worked out again.
-            hide_held=book.state.ignore_case not in (None, self._parts.settings.ignore_case),
+            hide_held=book.state.hide_held or book.state.ignore_case not in (None, self._parts.settings.ignore_case),
         )
         with self._delivering(None) as (delivery, tally), tally.one_pass() as nothing:
             self._sweep(delivery, nothing, rules)
@@ -180,7 +180,7 @@ class SourceRun:
                 yield delivery, tally
         finally:
             tally.count()
-        tally.judge(suspects_are_checked=isinstance(target, Listable))
+        tally.judge(suspects_are_checked=isinstance(target, Listable), in_job=resolver is not None)
 
     def _tidy(self, read_to_its_end: bool) -> None:
         book, report = self._book, self._report

@@ -1,6 +1,6 @@
 """After a whole pass: scopes that were listed to their end lose what was not seen in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -8,24 +8,28 @@ from msgspec.structs import replace
 
 from indexfeed.clients.scratch import scratch_database
 from indexfeed.ledger.item import UNKNOWN, Item
-from indexfeed.ledger.source_ledger import SourceLedger
+from indexfeed.ledger.source_ledger import Baseline, SourceLedger
 from indexfeed.model.errors import storable
+from indexfeed.model.outcomes import MEMBER_MARK
 from indexfeed.model.scope import covering, lineage
 from indexfeed.sync import steps
 from indexfeed.sync.delivery import Delivery
-from indexfeed.sync.hold import judge
+from indexfeed.sync.hold import Loss
 from indexfeed.sync.listing import Listing
 from indexfeed.sync.steps import Step
 from indexfeed.sync.work import REPORTED_GONE
 
 _HIDDEN_WHILE_HELD = "its delete is held"
+_RULE_CHANGED = "the source's acl setting has changed since it was last listed"
 _BATCH = 2000
 
 
 @dataclass(frozen=True)
 class SweepRules:
-    documents: int
-    """How many the source had when the run began."""
+    at_start: Baseline
+    """The source's documents when the run began."""
+    acl_rule: str | None = None
+    """The digest of the settings that decide permissions."""
     reason: str = "it was no longer in the source"
     delete_missing: bool = True
     delete_now: bool = True
@@ -40,28 +44,29 @@ class Sweep:
         self._delivery = delivery
         self._listing = listing
         self._rules = rules
+        self._rule_changed = rules.acl_rule is not None and book.state.acl_rule not in (None, rules.acl_rule)
 
     def run(self) -> int:
         """Returns how many missing documents the rules kept."""
-        listing, rules = self._listing, self._rules
-        missing = approved = 0
+        book, listing, rules = self._book, self._listing, self._rules
+        # Also against the last settled sweep, or documents that have arrived since would dilute the loss.
+        losses = [Loss(baseline) for baseline in (rules.at_start, book.state.baseline) if baseline]
         with closing(scratch_database("missing (id TEXT)")) as spool:
             for item in self._missing() if listing.found_again < listing.before.entries else ():
                 spool.execute("INSERT INTO missing VALUES (?)", (item.id,))
-                missing += 1
-                approved += rules.approve and item.held is not None
-            verdict = judge(missing, approved, rules.documents, self._book.state.held_of)
-            if verdict.hold:  # first, so that a crash cannot leave held items without their measure
-                self._book.update(held_of=verdict.held_of)
+                for loss in losses:
+                    loss.add(item.number, self._is_approved(item))
+            large = next((loss for loss in losses if loss.is_large), None)
+            if large:  # first, so that a crash cannot leave held items without their measure
+                book.update(baseline=large.remaining)
             rows = spool.execute("SELECT id FROM missing")
             while ids := [id for (id,) in rows.fetchmany(_BATCH)]:
-                items = self._book.get(ids).values()
-                self._send(
-                    [self._hold(item) if self._waits(item, verdict.hold) else self._delete(item) for item in items]
-                )
+                self._send([self._hold_or_delete(item, large is not None) for item in book.get(ids).values()])
         self._delivery.drain()
-        if listing.complete and rules.delete_now:
-            self._book.update(held_of=verdict.held_of)
+        if listing.complete:
+            settled = rules.delete_now and not large
+            baseline = book.census().baseline if settled else book.state.baseline
+            book.update(baseline=baseline, acl_rule=rules.acl_rule or book.state.acl_rule)
         self._store_checksums()
         return self._spared
 
@@ -74,14 +79,14 @@ class Sweep:
             listing.unchanged += len(unseen) - len(ids)
             items = self._book.get(ids).values()
             gone = listing.gone({item.parent or item.id for item in items})
+            unopened = self._in_failed_entries(items)
             batch = []
             for item in items:
                 reported = (item.parent or item.id) in gone
-                if not reported and (denied := covering(item.scope, listing.denied_scopes)) is not None:
-                    reason = storable(f"access to its scope was denied: {listing.denied_scopes[denied]}")
-                    batch.append(Step(item, replace(item, hidden=item.hidden or reason)))
-                elif not reported and not self._was_listed(item):
+                if not reported and not self._was_listed(item):
                     continue
+                if item.id in unopened:
+                    batch.append(Step(item, replace(item, hidden="the entry that it may be part of failed")))
                 elif item.content is not None and not (self._rules.delete_missing and self._rules.delete_now):
                     batch.append(self._spare(item))
                 elif reported or item.content is None or item.state == "deleted":
@@ -91,27 +96,43 @@ class Sweep:
             self._send(batch)
 
     def _was_listed(self, item: Item) -> bool:
+        listing = self._listing
         if item.scope == UNKNOWN:  # found in the target, so it could belong to any scope
-            return self._listing.complete and not self._listing.unchanged_scopes
-        return covering(item.scope, self._listing.failed_scopes) is None
+            return listing.complete and not listing.unchanged_scopes
+        # A scope that no partition has any more may live on, renamed, in one that failed.
+        finished = listing.complete or covering(item.scope, listing.finished_scopes) is not None
+        return finished and covering(item.scope, listing.failed_scopes) is None
 
-    def _waits(self, item: Item, hold: bool) -> bool:
-        return hold and not (self._rules.approve and item.held is not None)
+    def _in_failed_entries(self, items: Collection[Item]) -> set[str]:
+        """Items that were found in the target are not known as members until their entry has been fetched."""
+        parts = {item.id: item.id.split(MEMBER_MARK) for item in items if item.scope == UNKNOWN}
+        outer = [(id, MEMBER_MARK.join(part[:n])) for id, part in parts.items() for n in range(1, len(part))]
+        entries = self._book.get([entry for _, entry in outer])
+        return {id for id, entry in outer if entry in entries and entries[entry].state == "failed"}
 
-    def _delete(self, item: Item) -> Step:
-        return steps.deleted(item, self._rules.reason)
+    def _is_approved(self, item: Item) -> bool:
+        return self._rules.approve and item.held is not None
 
-    def _hold(self, item: Item) -> Step:
-        hidden = None if item.hidden == _HIDDEN_WHILE_HELD else item.hidden
+    def _hold_or_delete(self, item: Item, large: bool) -> Step:
+        # With a scope unlisted, part of a standing hold is out of sight, and the rest only looks small.
+        waits = large or (item.held is not None and not self._listing.complete)
+        if self._is_approved(item) or not waits:
+            return steps.deleted(item, self._rules.reason)
+        hidden = self._hidden(replace(item, hidden=None) if item.hidden == _HIDDEN_WHILE_HELD else item)
         hidden = hidden or (_HIDDEN_WHILE_HELD if self._rules.hide_held else None)
         return Step(item, replace(_at_rest(item), held=item.held or steps.now(), hidden=hidden))
 
     def _spare(self, item: Item) -> Step:
         self._spared += 1
+        kept = replace(item, hidden=self._hidden(item))
         if self._rules.delete_missing:  # only not now, so the scope must be looked at again
             self._listing.unsettled_scopes.add(item.scope)
-            return Step(item, item)
-        return Step(item, replace(_at_rest(item), held=None, reason="it is no longer in the source, and was kept"))
+            return Step(item, kept)
+        return Step(item, replace(_at_rest(kept), held=None, reason="it is no longer in the source, and was kept"))
+
+    def _hidden(self, item: Item) -> str | None:
+        """A missing document's ACL cannot be worked out again, so it does not outlive the rule that made it."""
+        return item.hidden or (_RULE_CHANGED if self._rule_changed else None)
 
     def _send(self, batch: Sequence[Step]) -> None:
         self._delivery.send([step for step in batch if step.new != step.old])
@@ -124,6 +145,23 @@ class Sweep:
             failed = self._listing.failed_scopes
             settled = {s: c for s, c in checksums.items() if s not in above and covering(s, failed) is None}
             self._book.checksums.put(settled)
+
+
+def hide_denied(book: SourceLedger, delivery: Delivery, listing: Listing) -> None:
+    """Hide what lies in the scopes that the source refused access to, or might."""
+    denied = listing.denied_scopes
+    for page in book.live_numbers() if denied else ():
+        scopes = {id: covering(scope, denied) for id, number, scope in page if number not in listing.seen}
+        unplaced = {id: next(iter(denied)) for id, _, scope in page if scope == UNKNOWN and id in scopes}
+        reasons = {id: denied[scope] for id, scope in (scopes | unplaced).items() if scope is not None}
+        delivery.send(
+            [
+                Step(item, replace(item, hidden=storable(f"access to its scope was denied: {reasons[item.id]}")))
+                for item in book.get(list(reasons)).values()
+                if item.hidden in (None, _HIDDEN_WHILE_HELD)
+            ]
+        )
+    delivery.drain()
 
 
 def _at_rest(item: Item) -> Item:

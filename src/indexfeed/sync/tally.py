@@ -55,14 +55,15 @@ class Tally:
                 f"In {example.id}, for one, {example.reason}"
             )
 
-    def judge(self, suspects_are_checked: bool) -> None:
+    def judge(self, suspects_are_checked: bool, in_job: bool) -> None:
         """Fill in what still needs attention."""
         census, report, name = self._book.census(), self._report, self._book.name
         report.failed, report.held = census.failed + self._unidentified, census.held
         if report.failed:
             report.notes.append(f"{report.failed:,} failed; `indexfeed failures {name}` says why")
         if census.held:
-            readable = "hidden" if census.hidden >= census.held else "still readable (hide_held = true hides them)"
+            advice = " (hide_held = true hides them)" if in_job else ""
+            readable = "hidden" if census.held_readable == 0 else f"still readable{advice}"
             report.notes.append(
                 f"{census.held:,} deletes are held, and those documents are {readable}. Review them with "
                 f"`indexfeed status {name}`; approve with `indexfeed sync {name} --approve-deletes`"

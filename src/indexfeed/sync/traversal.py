@@ -1,5 +1,6 @@
 """One pass over a source: scan its partitions, compare with the ledger, and hand the changes to the workers."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,13 +11,14 @@ import msgspec
 from msgspec.structs import replace
 
 from indexfeed.ledger.database import chunks
+from indexfeed.ledger.item import Item
 from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model import outcomes
-from indexfeed.model.errors import LedgerError, SourceError, describe
+from indexfeed.model.errors import LedgerError, SourceError, describe, escaped
 from indexfeed.model.outcomes import Cursor, Entry, Gone, Partition, ScanOutcome, Unidentified
 from indexfeed.model.source import ChangeFeed, Source
 from indexfeed.pipeline.pipeline import Pipeline
-from indexfeed.sync.compare import Change, Comparison
+from indexfeed.sync.compare import Change, Comparison, acl_digest
 from indexfeed.sync.delivery import Delivery
 from indexfeed.sync.listing import Listing
 from indexfeed.sync.repeats import Repeats
@@ -49,7 +51,7 @@ class Route:
 
 def unfinished(book: SourceLedger) -> dict[str, Checkpoint]:
     """The checkpoints of an interrupted pass, by partition, if going on from them would save anything."""
-    found = {key: msgspec.json.decode(body, type=Checkpoint) for key, body in book.checkpoints.all().items()}
+    found = {key: Checkpoint(**json.loads(body)) for key, body in book.checkpoints.all().items()}
     return found if any(point.done or point.cursor for point in found.values()) else {}
 
 
@@ -71,14 +73,15 @@ class Traversal:
         """List the source, or with `checkpoints` only what an interrupted pass had not."""
         source = self._route.source
         cursors = {key: point.cursor for key, point in checkpoints.items()}
-        known = [Partition(key, point.scope) for key, point in checkpoints.items() if not point.done]
+        begun = [Partition(key, point.scope) for key, point in checkpoints.items() if not point.done]
         with closing(self._repeats):
             self._run(
-                lambda: [*known, *source.partitions()],
+                lambda: [*begun, *source.partitions()],
                 lambda partition: source.scan(partition, cursors.get(partition.key)),
-                skip={key for key, point in checkpoints.items() if point.done},
+                known={key: point.scope for key, point in checkpoints.items() if point.done},
             )
             self._settle_repeats(whole=not checkpoints and self._listing.complete)
+        self._listing.unsettled_scopes |= self._route.work.drifted
         self._book.checkpoints.clear()
 
     def follow(self, feed: ChangeFeed) -> None:
@@ -87,15 +90,15 @@ class Traversal:
         with closing(self._repeats):
             for page in self._book.pages("unsettled"):
                 if locators := {item.id: item.locator for item in page if not item.parent}:
-                    self._run(lambda: [Partition()], partial(_find, feed, locators), skip=set())
+                    self._run(lambda: [Partition()], partial(_find, feed, locators), known={})
             cursors = self._book.cursors.all()
-            self._run(self._route.source.partitions, lambda p: feed.changes(p, cursors.get(p.key)), skip=set())
+            self._run(self._route.source.partitions, lambda p: feed.changes(p, cursors.get(p.key)), known={})
 
     def _run(
         self,
         partitions: Callable[[], Iterable[Partition]],
         scan: Callable[[Partition], Iterable[ScanOutcome]],
-        skip: set[str],
+        known: dict[str, str],
     ) -> None:
         scanners = Scanners(scan, self._route.workers, self._batch_size)
         try:
@@ -104,7 +107,7 @@ class Traversal:
             self._fail(Partition(), error)
             return
         for partition in first:
-            _add_once(partition, scanners, skip)
+            self._add_once(partition, scanners, known)
         with closing(scanners.rounds()) as rounds:
             for events in rounds:
                 self._delivery.check()
@@ -112,14 +115,24 @@ class Traversal:
                 marks: dict[str, str] = {}
                 for partition, outcome in events:
                     if isinstance(outcome, Partition):
-                        if _add_once(outcome, scanners, skip) and not self._is_feed:
+                        if self._add_once(outcome, scanners, known) and not self._is_feed:
                             marks[outcome.key] = _encode(Checkpoint(outcome.scope))
                     elif not isinstance(outcome, list | Gone):
                         self._note(partition, outcome, marks)
-                if marks:  # after this round's entries, and all before them
+                # After this round's entries, and all before them. What cannot be stored is read again.
+                if marks := {key: mark for key, mark in marks.items() if escaped(key + mark) == key + mark}:
                     store = self._book.cursors if self._is_feed else self._book.checkpoints
                     self._delivery.then(partial(store.put, marks))
         self._delivery.drain()
+
+    def _add_once(self, partition: Partition, scanners: Scanners, known: dict[str, str]) -> bool:
+        if partition.key not in known:
+            known[partition.key] = partition.scope
+            scanners.add(partition)
+            return True
+        if known[partition.key] != partition.scope:
+            self._fail(partition, SourceError(f"two partitions with different scopes have the key {partition.key!r}"))
+        return False
 
     def _note(self, partition: Partition, outcome: object, marks: dict[str, str]) -> None:
         listing = self._listing
@@ -127,6 +140,7 @@ class Traversal:
             case Cursor(position):
                 marks[partition.key] = position if self._is_feed else _encode(Checkpoint(partition.scope, position))
             case Ended(None):
+                listing.finished_scopes.add(escaped(partition.scope))
                 # A scan in one piece has nothing to go on from, and an unchanged run should write nothing.
                 if not self._is_feed and partition != Partition():
                     marks[partition.key] = _encode(Checkpoint(partition.scope, done=True))
@@ -136,16 +150,18 @@ class Traversal:
                 listing.unidentified += 1
                 listing.note_problem(scope, reason)
             case outcomes.ScopeListed(scope, checksum):
-                listing.checksums[scope] = checksum
+                if escaped(scope + checksum) == scope + checksum:
+                    listing.checksums[scope] = checksum
             case outcomes.ScopeUnchanged(scope):
                 listing.unchanged_scopes.add(scope)
             case outcomes.ScopeFailed("", reason):
                 self._fail(Partition(), SourceError(reason))
             case outcomes.ScopeFailed(scope, reason):
-                listing.failed_scopes.add(scope)
+                listing.failed_scopes.add(escaped(scope))
                 listing.note_problem(scope, reason)
             case outcomes.ScopeDenied(scope, reason):
-                listing.denied_scopes[scope] = reason
+                listing.failed_scopes.add(escaped(scope))
+                listing.denied_scopes[escaped(scope)] = reason
                 listing.note_problem(scope, f"access denied: {reason}")
             case _:
                 name = type(outcome).__name__
@@ -154,7 +170,7 @@ class Traversal:
     def _fail(self, partition: Partition, error: BaseException) -> None:
         if isinstance(error, LedgerError) or not isinstance(error, Exception):
             raise error
-        self._listing.failed_scopes.add(partition.scope)
+        self._listing.failed_scopes.add(escaped(partition.scope))
         self._listing.note_problem(partition.scope, describe(error))
         self._listing.error = self._listing.error or error
 
@@ -201,7 +217,7 @@ class Traversal:
         for batch in self._repeats.batches(self._batch_size):
             items = self._book.get([entry.id for entry, _ in batch])
             pairs = [(entry, count, item) for entry, count in batch if (item := items.get(entry.id)) and item.live]
-            flagged = [Step(item, replace(item, repeats=count + 1)) for _, count, item in pairs if not item.repeats]
+            flagged = [_flag(item, entry, count + 1) for entry, count, item in pairs if not item.repeats]
             self._listing.new_repeats = self._listing.new_repeats or bool(flagged)
             self._delivery.send(flagged)
             self._submit(
@@ -214,17 +230,14 @@ class Traversal:
         self._delivery.drain()
 
 
+def _flag(item: Item, other: Entry, copies: int) -> Step:
+    doubt = None if acl_digest(other) == item.source_acl else "another copy of it has other permissions"
+    return Step(item, replace(item, repeats=copies, hidden=item.hidden or doubt))
+
+
 def _find(feed: ChangeFeed, locators: Mapping[str, str | None], _: Partition) -> Iterable[ScanOutcome]:
     return (outcome for outcome in feed.find(locators) if not isinstance(outcome, Cursor))
 
 
-def _add_once(partition: Partition, scanners: Scanners, known: set[str]) -> bool:
-    if partition.key in known:
-        return False
-    known.add(partition.key)
-    scanners.add(partition)
-    return True
-
-
 def _encode(checkpoint: Checkpoint) -> str:
-    return msgspec.json.encode(checkpoint).decode()
+    return json.dumps(msgspec.structs.asdict(checkpoint))  # the json module, which keeps broken Unicode

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from indexfeed.ledger.item import Item
 from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.acl import Acl
-from indexfeed.model.errors import storable
+from indexfeed.model.errors import escaped, storable
 from indexfeed.model.outcomes import Failed, Fetched, Gone, Skipped
 from indexfeed.model.source import Source
 from indexfeed.pipeline.pipeline import Pipeline, Processed, Ready
@@ -28,6 +28,8 @@ class Work:
     ) -> None:
         """`required` is the pipeline checksum that an unchanged item must have been made by, or None for any."""
         self.required = required
+        self.drifted: set[str] = set()
+        """Scopes in which a fetch found something other than what the scan had listed."""
         self._book = book
         self._source = source
         self._pipeline = pipeline
@@ -61,6 +63,10 @@ class Work:
     def _steps(
         self, change: Change, outcome: Processed | Gone | Skipped | Failed, members: Sequence[Item], moment: int
     ) -> list[Step]:
+        listed = change.entry
+        found = outcome.entry if isinstance(outcome, Processed) else listed
+        if type(outcome) is Gone or found.version != listed.version or listed.acl not in (found.acl, None):
+            self.drifted.add(listed.scope)
         if isinstance(outcome, Processed):
             return self._documents(change, outcome, members, moment)
         if isinstance(outcome, Gone):
@@ -71,10 +77,10 @@ class Work:
 
     def _documents(self, change: Change, processed: Processed, members: Sequence[Item], moment: int) -> list[Step]:
         entry, results = processed.entry, processed.results
-        own = Item(entry.id, change.number, "indexed", moment, change.entry.scope, entry.version)
+        own = Item(entry.id, change.number, "indexed", moment, change.entry.scope, escaped(entry.version))
         own.pipeline = self._pipeline.checksum
         own.source_acl = acl_digest(entry) if change.entry.acl else ""
-        own.locator, own.repeats = entry.locator, change.repeats
+        own.locator, own.repeats = change.entry.locator, change.repeats
         if len(results) == 1 and results[0].id == entry.id and not members:
             return [self._document(change, change.item, own, results[0], processed.acl)]
         by_id = {result.id: result for result in results}

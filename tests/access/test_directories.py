@@ -138,7 +138,28 @@ def test_letter_case_can_matter_from_the_next_sync_on(shop, members):
     shop.json("sync")
 
     shop.job["ignore_case"] = False
-    assert "ignore_case has changed" in shop.error("search", "*", "--as", "Ann", status=1)
+    assert "or ignore_case changed" in shop.error("search", "*", "--as", "Ann", status=1)
 
     assert counts(shop.json("sync")) == {"acl_updated": 1, "unchanged": 2}
     assert (shop.ids("--as", "Ann"), shop.ids("--as", "ann")) == (["1"], [])
+
+
+@pytest.mark.parametrize(
+    ("change", "down"), [("authority", "members.csv"), ("authority", "shop.db"), ("aliaser", "members.csv")]
+)
+def test_renaming_during_an_outage_lifts_no_deny(shop, members, change, down):
+    shop.source["acl"] = {"allow": ["public"], "deny": ["group:clerks"]}
+    shop.json("sync")
+    user = "cy" if change == "authority" else "cy@corp"
+    if change == "authority":
+        shop.source["authority"] = shop.job["directories"]["staff"]["authority"] = "crm"
+    else:
+        shop.job["aliasers"] = [{"type": "replace", "pattern": "$", "replacement": "@corp"}]
+
+    away = (shop.folder / down).rename(shop.folder / "away")
+    shop.json("sync", status=1)
+    assert "nobody's access is known" in shop.error("search", "*", "--as", user, status=1)
+
+    away.rename(shop.folder / down)
+    shop.json("sync")
+    assert (shop.ids("--as", user), len(shop.ids("--as", "ann"))) == ([], 3)

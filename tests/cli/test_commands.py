@@ -12,7 +12,7 @@ from tests.world.world import counts
 LIBRARY = """
 CREATE TABLE writer (writer_id INTEGER PRIMARY KEY, first_name TEXT, last_name TEXT, password_hash TEXT);
 CREATE TABLE "Order Book" (
-    "ISBN" TEXT PRIMARY KEY, "select" TEXT, subject TEXT, body TEXT, updated_at TIMESTAMP, owner TEXT,
+    "ISBN" TEXT PRIMARY KEY, "select 100%" TEXT, subject TEXT, body TEXT, updated_at TIMESTAMP, owner TEXT,
     writer_id INTEGER REFERENCES writer (writer_id));
 CREATE TABLE keyless (note TEXT);
 INSERT INTO writer VALUES (1, 'Jane', 'Austen', 'hunter2');

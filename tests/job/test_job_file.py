@@ -149,6 +149,7 @@ def test_secrets_reach_no_message_and_no_file(guarded):
 
     stored = b"".join(path.read_bytes() for path in (guarded.folder / ".indexfeed").rglob("*") if path.is_file())
 
+    assert f"cannot connect to {good.removeprefix('postgresql://')}" in refused
     assert "password authentication failed" in refused
     assert 'integer: "***1"' in echoed
     assert not [

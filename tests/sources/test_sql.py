@@ -182,6 +182,7 @@ def test_postgres_values_keep_their_types(pg_shop):
         SELECT 9007199254740993 AS id, 10.50::numeric(6, 2) AS price, 0.1::real AS ratio, true AS open,
         date '9999-12-31' AS day, timestamp '2024-01-31 09:30:00.5' AS at, ARRAY[[1, 2], [NULL, 3]] AS sizes,
         '{"a": 1.10}'::jsonb AS doc, 'calm'::mood AS mood, 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid AS uid,
+        interval '1 month' AS span,
         NULL AS nothing, 'infinity'::date AS never, 'NaN'::float AS nan, '\\x00'::bytea AS blob"""
 
     pg_shop.json("sync")
@@ -189,7 +190,7 @@ def test_postgres_values_keep_their_types(pg_shop):
     assert pg_shop.hit("9007199254740993")["fields"] == {
         "id": 9007199254740993, "price": "10.50", "ratio": 0.1, "open": True, "day": "9999-12-31",
         "at": "2024-01-31T09:30:00.500000", "sizes": [1, 2, 3], "doc": '{"a": 1.10}', "mood": "calm",
-        "uid": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",
+        "uid": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "span": "1 mon",
     }  # fmt: skip
     assert counts(pg_shop.json("sync")) == {"unchanged": 1}
 
@@ -225,7 +226,7 @@ def test_deny_list_in_any_form_denies(pg_shop, value):
 
 @pytest.mark.parametrize(
     "value",
-    ["x'ff'", "'bob' || char(0)", "CAST(x'62ff' AS TEXT)", "'[bob'", "printf('%.600c', 'x')"],
+    ["x'ff'", "'bob' || char(0)", "CAST(x'62ff' AS TEXT)", "'[bob'", """'{"user": "bob"}'""", "printf('%.600c', 'x')"],
 )
 def test_row_with_unreadable_permissions_is_hidden(shop, value):
     shop.stock().json("sync")
@@ -377,3 +378,21 @@ def test_database_file_is_not_changed_by_a_sync(shop):
     shop.json("sync")
 
     assert (shop.folder / "shop.db").read_bytes() == before
+
+
+def test_name_in_a_json_string_is_that_name(shop):
+    shop.stock().sql("""UPDATE article SET blocked = '"ann"' WHERE id = 1""")
+
+    shop.json("sync")
+
+    assert shop.json("explain", "articles", "1")["deny"] == ["user:ann"]
+
+
+def test_sqlite_does_not_take_a_misspelt_quoted_name_for_text(shop):
+    shop.stock().source["query"] = """SELECT *, 'a "b' AS "c""`d" /* "e */, "price" AS [f"] FROM "article" -- "g"""
+    shop.json("sync")
+    assert shop.hit("1")["fields"] == {"id": 1, "price": 4, 'c"`d': 'a "b', 'f"': 4}
+
+    shop.source["query"] = 'SELECT id, headline, body, owner, readers, "blockd" AS blocked FROM article'
+
+    assert "no such column: blockd" in shop.error("sync")

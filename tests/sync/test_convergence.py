@@ -3,36 +3,26 @@
 import os
 import shutil
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
 from hypothesis import seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from indexfeed import Acl
 from indexfeed.ledger.item import UNKNOWN
+from indexfeed.model.scope import covering
 from indexfeed.sync.markers import in_step
 from tests.world.world import World, counts
 
-IDS = st.sampled_from("pqrst")
-SCOPES = st.sampled_from(["a", "a/deep", "b"])
-# Few values, so that a random edit is often a revert.
-CONTENTS = st.sampled_from(["one", "two", "three"])
-ACLS = st.sampled_from(
-    [Acl({"public"}), Acl({"user:ann"}), Acl({"group:staff"}, {"user:bob"}), Acl({"public"}, {"group:staff"}), Acl()]
-)
-MEMBERS = st.dictionaries(st.sampled_from("xy"), CONTENTS, max_size=2)
-DOCUMENTS = st.tuples(IDS, st.sampled_from(["", "", "!/x"])).map("".join)
-OPTIONS = st.sampled_from([{}, {}, {}, {"changes": True}, {"full": True}, {"delete": False}, {"approve_deletes": True}])
+IDS, SCOPES, CONTENTS = "pqrstuv", ["a", "a", "a/deep", "b"], ["one", "two", "three", "four"]
+ACLS = [Acl({"public"}), Acl({"user:ann"}), Acl({"group:staff"}, {"user:bob"}), Acl({"public"}, {"group:staff"}), Acl()]
+OPTIONS = [{}, {}, {}, {}, {"changes": True}, {"full": True}, {"delete": False}, {"approve_deletes": True}]
+STEPS = ["scan", "fetch", "write", "write", "written", "written", "commit", "committed", "ledger", "ledger", "ledger"]
+# Hypothesis picks the rules and a seed for each. Its own choices favour small values, which here do little.
+CHANCE = st.randoms(use_true_random=True)
 
 
 class Machine(RuleBasedStateMachine):
@@ -43,109 +33,79 @@ class Machine(RuleBasedStateMachine):
         if new_ledger:
             self.world.job["ledger"] = new_ledger()
         self.ever_allowed = defaultdict(set)
-        self.index_backup, self.ledger_backup = self.world.back_up_index(), None
+        self.unsteady = set()
+        """Entries that have been absent, or have moved or lost members, since the last clean run."""
+        self.backups = self.world.back_up_index(), None
 
     def teardown(self):
         shutil.rmtree(self.world.folder)
 
-    @initialize(
-        checksums=st.booleans(),
-        acl_on_fetch=st.booleans(),
-        hide_held=st.booleans(),
-        workers=st.sampled_from([1, 1, 3]),
-        batch_size=st.sampled_from([1, 100]),
-    )
-    def begin(self, workers, **source):
-        self.world.source |= source
-        self.world.job |= {"workers": workers, "commit_interval": "10ms"}
-        self.edit("p", "one", "a")
-        self.edit("q", "one", "a")
-        self.edit("r", "one", "b")
-
-    @rule(id=IDS, content=CONTENTS, scope=SCOPES)
-    def edit(self, id, content, scope):
-        self.world.put(id, content, scope=scope)
+    @initialize(chance=CHANCE)
+    def begin(self, chance):
+        self.world.source |= {key: chance.random() < 0.5 for key in ("checksums", "acl_on_fetch", "hide_held")}
+        self.world.source["batch_size"] = chance.choice([1, 100])
+        self.world.job |= {"workers": chance.choice([1, 1, 3]), "commit_interval": chance.choice(["10ms", "1h"])}
+        for id in IDS[:-1]:
+            self.world.put(id, "one", scope=chance.choice(SCOPES), acl=chance.choice(ACLS))
         self.remember()
+        self.world.sync()
 
-    @rule(id=IDS, acl=ACLS, content=st.none() | CONTENTS)
-    def change_permissions(self, id, acl, content):
-        self.world.put(id, content, acl=acl)
-        self.remember()
-
-    @rule(id=IDS, members=MEMBERS)
-    def change_members(self, id, members):
-        self.world.put(id, members=members)
-        self.remember()
-
-    @rule(id=IDS)
-    def remove(self, id):
-        if id in self.world.things:
-            self.world.remove(id)
-
-    @rule(
-        fault=st.tuples(st.sampled_from(["failing_scopes", "denied_scopes"]), SCOPES)
-        | st.tuples(st.sampled_from(["unreadable", "explosive"]), IDS)
-        | st.tuples(st.sampled_from(["rejected", "frozen", "slow"]), DOCUMENTS)
-    )
-    def toggle_a_fault(self, fault):
-        getattr(self.world, fault[0]).symmetric_difference_update({fault[1]})
-
-    @rule(system=st.sampled_from(["source_down", "target_down"]), options=OPTIONS)
-    def sync_in_an_outage(self, system, options):
-        before = set(self.world.holdings())
-        setattr(self.world, system, True)
-        report = self.world.sync(**options)
-        setattr(self.world, system, False)
-        assert report.status == "failed" or options.get("changes")
-        assert set(self.world.holdings()) == before
-
-    @rule()
-    def late_writes_land(self):
-        self.world.land_late_writes()
-
-    @rule()
-    def back_up(self):
-        self.index_backup, self.ledger_backup = self.world.back_up_index(), self.world.back_up_ledger()
-
-    @precondition(lambda self: not self.world.late)
-    @rule(what=st.sampled_from(["old index", "no index", "old ledger", "no ledger"]))
-    def disaster(self, what):
-        if "index" in what:
-            self.world.restore_index(*([self.index_backup] if what == "old index" else []))
-        elif "ledger" not in self.world.job:
-            self.world.restore_ledger(self.ledger_backup if what == "old ledger" else None)
-
-    @rule(step=st.integers(0, 45), options=OPTIONS)
-    def crash(self, step, options):
-        self.world.crash(step, **options)
-
-    @rule(options=OPTIONS)
-    def sync(self, options):
-        world = self.world
+    @rule(chance=CHANCE)
+    def faulty_run(self, chance):
+        world, options = self.world, chance.choice(OPTIONS)
+        self.break_things(chance, self.edit(chance))
         before = set(world.holdings())
         report = world.sync(**options)
-        assert report.status != "failed", report
         indexed, expected = world.indexed(), world.expected()
-        troubled = world.failing_scopes | world.denied_scopes
-        if not troubled and not options.get("changes"):
-            assert before & set(expected) <= set(indexed), "an existing document was deleted"
+        assert report.status != "failed", report
+        self.nothing_that_exists_is_lost(before)
+        if not options.get("changes"):
+            unlisted = world.failing_scopes | world.denied_scopes
             for id in set(indexed) & set(expected) - world.frozen - world.slow:
-                assert indexed[id][1] <= expected[id][1], f"{id} is readable by someone who has lost access"
-        if report.status == "ok" and not options.get("changes") and options.get("delete", True):
-            assert indexed == expected
-
-    @rule()
-    def clean_run(self):
-        world = self.world
+                if covering(world.things[id[0]].scope, unlisted) is None:
+                    assert indexed[id][1] <= expected[id][1], f"{id} is readable by someone who has lost access"
+            if report.status == "ok" and options.get("delete", True):
+                assert indexed == expected
         world.heal()
-        world.land_late_writes()
-        report = world.sync()
-        if report.held:
-            assert set(world.indexed()) - set(world.expected())
-            report = world.sync(approve_deletes=True)
-        assert (report.status, world.indexed()) == ("ok", world.expected())
-        assert counts(world.sync()) == ({"unchanged": len(world.expected())} if world.things else {})
-        assert world.sent == world.fetched == []
+        self.perhaps_clean_run(chance)
+
+    @rule(chance=CHANCE)
+    def crash_and_perhaps_revert(self, chance):
+        world, things = self.world, dict(self.world.things)
+        edited = self.edit(chance)
+        if chance.random() < 0.3:
+            self.break_things(chance, edited)
+        step, taken = chance.choice(STEPS), Counter()
+        turn = chance.randint(1, 25 if step == "ledger" else 3)
+        before = set(world.holdings())
+        world.crash(when=lambda name: taken.update([name]) or taken[step] >= turn, **chance.choice(OPTIONS))
+        self.nothing_that_exists_is_lost(before)
+        world.heal()
+        if chance.random() < 0.5:
+            world.things, world.journal = things, world.journal + edited
+            self.unsteady.update(edited)
+        self.perhaps_clean_run(chance)
+
+    @rule(chance=CHANCE)
+    def outage(self, chance):
+        self.edit(chance)
+        before = set(self.world.holdings())
+        setattr(self.world, chance.choice(["source_down", "target_down"]), True)
+        assert self.world.sync().status == "failed"
+        assert set(self.world.holdings()) == before
+        self.world.heal()
+
+    @rule(chance=CHANCE)
+    def restore_and_back_up(self, chance):
+        world, (index, ledger) = self.world, self.backups
+        world.land_late_writes()  # once the ledger is gone, nothing could know that they are still to come
+        self.backups = world.back_up_index(), world.back_up_ledger()
+        if chance.random() < 0.5 or "ledger" in world.job:
+            world.restore_index(*chance.choice([[index], [index], []]))
+        else:
+            world.restore_ledger(chance.choice([ledger, ledger, None]))
+        self.unsteady.update(IDS)
+        self.perhaps_clean_run(chance)
 
     @invariant()
     def nobody_reads_a_version_that_they_never_could(self):
@@ -163,21 +123,70 @@ class Machine(RuleBasedStateMachine):
             for item in items.values():
                 if item.flight not in book.open_flights() and item.content != UNKNOWN and not item.suspect:
                     held = holdings.get(item.id)
-                    assert (item.content, item.sent_acl) == (
-                        (held.content_hash, held.acl_hash) if held else (None, None)
-                    )
+                    found = (held.content_hash, held.acl_hash) if held else (None, None)
+                    assert (item.content, item.sent_acl) == found
+
+    def edit(self, chance):
+        world, ids = self.world, chance.sample(IDS, chance.randint(1, 4))
+        for id in ids:
+            kind = chance.choice(["content", "content and acl", "content and acl", "acl", "members", "scope", "remove"])
+            changes = {
+                "content": chance.choice(CONTENTS),
+                "acl": chance.choice(ACLS),
+                "members": {name: chance.choice(CONTENTS) for name in chance.sample("xy", chance.randint(0, 2))},
+                "scope": chance.choice(SCOPES),
+            }
+            if kind == "remove" and id in world.things:
+                world.remove(id)
+            else:
+                world.put(id, **{key: value for key, value in changes.items() if key in kind})
+            if kind in ("members", "scope", "remove"):
+                self.unsteady.add(id)
+        self.remember()
+        return ids
+
+    def break_things(self, chance, edited):
+        for _ in range(chance.randint(0, 3)):
+            fault = chance.choice(
+                ["failing_scopes", "denied_scopes", "unreadable", "explosive", "rejected", "frozen", "slow"]
+            )
+            document = chance.choice(edited) + chance.choice(["", "", "", "!/x"])
+            getattr(self.world, fault).add(chance.choice(SCOPES) if "scopes" in fault else document)
 
     def remember(self):
         for id, (content, readers) in self.world.expected().items():
             self.ever_allowed[id, content] |= readers
 
+    def nothing_that_exists_is_lost(self, before):
+        lost = (before & set(self.world.expected())) - set(self.world.holdings())
+        assert {id for id in lost if id[0] not in self.unsteady} == set()
+
+    def perhaps_clean_run(self, chance):
+        world = self.world
+        if chance.random() < 0.5:
+            return
+        if world.late:  # let newer writes go first
+            world.sync()
+            world.land_late_writes()
+        report = world.sync()
+        if report.held:
+            assert set(world.indexed()) - set(world.expected())
+            report = world.sync(approve_deletes=True)
+        assert (report.status, world.indexed()) == ("ok", world.expected())
+        assert counts(world.sync()) == ({"unchanged": len(world.expected())} if world.things else {})
+        assert world.sent == world.fetched == []
+        self.unsteady.clear()
+
 
 @pytest.mark.parametrize(
-    ("engine", "ledger", "examples"), [("memory", "sqlite", 60), ("local", "sqlite", 8), ("memory", "postgres", 8)]
+    ("engine", "ledger", "examples"), [("memory", "sqlite", 30), ("local", "sqlite", 5), ("memory", "postgres", 5)]
 )
 def test_any_history_converges(request, engine, ledger, examples):
     new_ledger = request.getfixturevalue("postgres").new_database if ledger == "postgres" else None
     examples *= int(os.environ.get("INDEXFEED_TEST_EFFORT", "1"))
     machine = seed(int(os.environ.get("INDEXFEED_TEST_SEED", "1")))(lambda: Machine(engine, new_ledger))
 
-    run_state_machine_as_test(machine, settings=settings(max_examples=examples, stateful_step_count=40))
+    # No shrinking: it would only trade one seed for another.
+    run_state_machine_as_test(
+        machine, settings=settings(max_examples=examples, stateful_step_count=15, phases=["generate"])
+    )

@@ -481,3 +481,22 @@ def test_stopped_run_keeps_what_it_did_and_the_next_goes_on_from_there(world):
     assert (first.interrupted, first.added) == (True, 20)
     assert counts(second) == {"added": 40, "unchanged": 20}
     assert ids[10] < world.listed[0] <= ids[20]
+
+
+def test_full_run_that_did_not_finish_is_started_again(world):
+    world.fill(3)
+    world.sync()
+    assert world.crash(when=lambda step: step == "fetch", full=True)
+
+    assert [counts(world.sync()), counts(world.sync())] == [{"updated": 3}, {"unchanged": 3}]
+
+
+def test_approval_does_not_let_the_rest_of_a_large_loss_through(world):
+    ids = world.fill(100)
+    world.sync()
+    world.remove(*ids[:30])
+    world.sync()
+
+    world.remove(*ids[30:35])
+
+    assert counts(world.sync(approve_deletes=True)) == {"deleted": 30, "held": 5, "unchanged": 65}

@@ -21,6 +21,7 @@ def search(
     facet: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="Count the hits by FIELD.")] = None,
 ) -> int:
     """Search the index: all of it, or only what one user may read."""
+    from indexfeed.model.standard_fields import as_text
     from indexfeed.query.reader import choose_reader
     from indexfeed.query.search import search
 
@@ -28,8 +29,8 @@ def search(
         results = search(
             parts, " ".join(query), choose_reader(parts, user, anonymous), limit, offset, sort, facet or ()
         )
-        if not results.total and not parts.ledger.sources():
-            output.notice("this job has not been synced yet; run `indexfeed sync`")
+        if not results.total and not parts.target.markers():
+            output.notice("the index holds nothing of this job; run `indexfeed sync`")
     if call.json:
         output.json(results)
         return OK
@@ -44,6 +45,8 @@ def search(
         pieces = [html.unescape(piece) for piece in re.split("</?b>", hit.snippet)]
         if hit.snippet and "".join(pieces) != hit.title:
             output.line("  ", *(output.text(piece, "bold yellow" if at % 2 else "") for at, piece in enumerate(pieces)))
+        elif not hit.title:
+            output.line("  ", ", ".join(f"{name}: {as_text(value)}" for name, value in hit.fields.items())[:200])
     for name, values in results.facets.items():
         output.line()
         output.table([name, "hits"], ([value.value, value.count] for value in values))

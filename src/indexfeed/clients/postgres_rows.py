@@ -17,6 +17,8 @@ from indexfeed.model.errors import SourceError
 
 _SETUP = "SET DateStyle = ISO; SET IntervalStyle = postgres; SET cursor_tuple_fraction = 1"
 _ARRAYS = "SELECT typname, typelem, oid, typdelim FROM pg_type WHERE typcategory = 'A' AND oid = ANY(%s)"
+# Python's forms of these would round a number in JSON, turn a month into 30 days, and refuse 24:00.
+_KEPT_AS_TEXT = ("json", "jsonb", "interval", "time", "timetz")
 _TEXT = ("text", "varchar", "bpchar", "name", '"char"', 0)
 
 
@@ -44,6 +46,8 @@ def run(connection: psycopg.Connection[Row], query: str) -> Rows:
                 connection.adapters.register_loader(type, _AnyBytesLoader)
         else:
             connection.execute("SET client_encoding = UTF8")
+        for type in _KEPT_AS_TEXT:
+            connection.adapters.register_loader(type, connection.adapters.get_loader(0, Format.TEXT) or TextLoader)
         # Binary selects the extended protocol, which refuses a second statement such as "; COMMIT; DELETE ...".
         connection.execute(f"DECLARE indexfeed NO SCROLL CURSOR FOR {query}".encode(), binary=True)
         description = connection.execute("FETCH 0 FROM indexfeed").description or []
@@ -67,9 +71,6 @@ def run(connection: psycopg.Connection[Row], query: str) -> Rows:
 
 def _read_unknown_arrays_as_lists(connection: psycopg.Connection[Row], oids: list[int]) -> None:
     """An array of an enum or citext would arrive as the text `{a,b}`, and as a deny it would match nobody."""
-    # JSON stays text: it is indexed as text, and parsing it could fail or round its numbers.
-    for type in ("json", "jsonb"):
-        connection.adapters.register_loader(type, connection.adapters.get_loader(0, Format.TEXT) or TextLoader)
     if unknown := [oid for oid in oids if not connection.adapters.get_loader(oid, Format.TEXT)]:
         for name, element, oid, delimiter in connection.execute(_ARRAYS, [unknown]).fetchall():
             TypeInfo(name, element, oid, delimiter=delimiter).register(connection)

@@ -63,7 +63,8 @@ def place_of(url: URL) -> str:
     """The database, for a message."""
     if url.get_backend_name() == "sqlite":
         return str(url.database)
-    return URL.create("postgresql", url.username, None, url.host, url.port, url.database).render_as_string()
+    user, port = f"{url.username}@" if url.username else "", f":{url.port}" if url.port else ""
+    return f"{user}{url.host or 'localhost'}{port}/{url.database or ''}"
 
 
 def driver_message(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """Reading rows from SQLite."""
 
+import re
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,8 @@ from typing import Any
 from indexfeed.clients.sql_rows import BadQuery, Column, Row, Rows
 from indexfeed.model.errors import SourceError
 from indexfeed.model.standard_fields import as_moment
+
+_QUOTED = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'?|`[^`]*`?|\[[^\]]*\]?|"((?:[^"]|"")*+)\"""", re.DOTALL)
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -32,10 +35,12 @@ def run(database: sqlite3.Connection, query: str) -> Rows:
     # Only a SELECT can define a view, which keeps out ATTACH and VACUUM INTO: both write despite mode=ro.
     # A view also tells each column's declared type, which the driver does not.
     try:
-        database.execute(f"CREATE TEMP VIEW indexfeed_query AS {query}")
+        database.execute(f"CREATE TEMP VIEW indexfeed_query AS {_strictly_quoted(query)}")
         types = [row[2].upper() for row in database.execute("PRAGMA temp.table_info(indexfeed_query)")]
     except sqlite3.Error as error:
-        raise BadQuery(f"the database refuses it as a SELECT: {error}") from None
+        quoted = f'"{str(error).removeprefix("no such column: ")}"' in query
+        hint = " (if text was meant, write it in 'single quotes')" if quoted else ""
+        raise BadQuery(f"the database refuses it as a SELECT: {error}{hint}") from None
     try:
         cursor = database.execute(query)
     except sqlite3.Error as error:
@@ -49,6 +54,13 @@ def run(database: sqlite3.Connection, query: str) -> Rows:
 
     columns = [Column(column[0], type) for column, type in zip(cursor.description, types, strict=True)]
     return Rows(columns, fetch, {at: convert for at, type in enumerate(types) if (convert := _converter(type))})
+
+
+def _strictly_quoted(query: str) -> str:
+    """SQLite takes a misspelt "name" for text, which as a deny would match nobody. It never does so with `name`."""
+    return _QUOTED.sub(
+        lambda m: m[0] if m[1] is None else "`" + m[1].replace('""', '"').replace("`", "``") + "`", query
+    )
 
 
 def _converter(declared: str) -> Callable[[Any], Any] | None:

@@ -56,6 +56,12 @@ class Parts(ExitStack):
         aliasers = [aliaser for aliaser in self._aliasers if _applies(aliaser.settings.sources, name)]
         return Resolver(aliasers, self.settings.ignore_case)
 
+    def aliasing(self, name: str) -> str:
+        """The digest of the settings that spell the users of the source or directory called `name`."""
+        aliasers = [section for section in self.file.aliasers if _applies(section.settings.sources, name)]
+        rules = [(section.type, section.settings.model_dump(mode="json", exclude={"sources"})) for section in aliasers]
+        return digest([self.settings.ignore_case, rules])
+
     @cached_property
     def _aliasers(self) -> list[Aliaser[Any]]:
         return [self._build(section) for section in self.file.aliasers]

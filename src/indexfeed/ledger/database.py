@@ -44,7 +44,10 @@ class Database:
                     with self._connection.begin():
                         yield self._connection
             except SQLAlchemyError as error:
-                raise LedgerError(f"the ledger at {place_of(self.url)} failed: {driver_message(error)}") from None
+                cause = driver_message(error)
+                if "not a database" in cause or "malformed" in cause:
+                    cause += "; move it away, and the next sync makes a new one from the target and the sources"
+                raise LedgerError(f"the ledger at {place_of(self.url)} failed: {cause}") from None
 
     @contextmanager
     def write(self) -> Iterator[Connection]:

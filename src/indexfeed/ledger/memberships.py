@@ -17,7 +17,8 @@ class DirectoryState(msgspec.Struct):
     digest: str
     count: int
     synced: int
-    ignore_case: bool
+    aliasing: str
+    authority: str | None
 
 
 class Memberships:

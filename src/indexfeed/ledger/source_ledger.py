@@ -84,8 +84,11 @@ class SourceState(msgspec.Struct):
     """The permission settings at the last whole sweep."""
     hide_held: bool = False
     """The source's setting, for when it has left the job."""
-    ignore_case: bool | None = None
-    """How the names in its documents' ACLs are spelt."""
+    aliasing: str | None = None
+    """The settings that spelt the users in its documents' ACLs."""
+    authority: str | None = None
+    """The same for the groups."""
+    full_unfinished: bool = False
     last_good: int | None = None
     problems: list[Problem] = []
     census: Census | None = None

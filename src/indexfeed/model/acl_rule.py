@@ -81,18 +81,18 @@ class AclRule:
 
     def _names(self, value: object) -> Iterator[str]:
         if isinstance(value, str):
-            # Databases without arrays keep lists as JSON. Split as text, such a deny would match nobody.
-            value = _json_list(value) if value.lstrip().startswith("[") else value.split(self._separator)
+            # Split as text, a deny that is written in JSON would match nobody.
+            value = _from_json(value) if value.lstrip().startswith(("[", '"', '{"')) else value.split(self._separator)
         for part in value if isinstance(value, list | tuple | set) else [value]:
             if name := name_of(part):
                 yield name
 
 
-def _json_list(text: str) -> list[object]:
+def _from_json(text: str) -> object:
     try:
-        return msgspec.json.decode(text, type=list[object])
+        return msgspec.json.decode(text)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise ValueError("starts with [ but is not a JSON list") from None
+        raise ValueError("starts like JSON, but is not") from None
 
 
 def name_of(value: object) -> str:

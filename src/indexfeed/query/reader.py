@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from indexfeed.job.job_file import Section
 from indexfeed.job.parts import Parts
+from indexfeed.ledger.memberships import DirectoryState
+from indexfeed.ledger.source_ledger import SourceState
 from indexfeed.model.acl import PUBLIC, check_principal
 from indexfeed.model.errors import JobError, LedgerError
 from indexfeed.model.naming import fold
@@ -36,19 +39,27 @@ def choose_reader(parts: Parts, name: str | None, anonymous: bool) -> Reader | N
 
 def _find_reader(parts: Parts, name: str) -> Reader:
     """Refuses while the user's groups cannot be known: without them, a deny would not apply."""
-    ignore_case = parts.settings.ignore_case
     try:
-        user = check_principal(fold(f"user:{name.strip()}", ignore_case))
+        user = check_principal(fold(f"user:{name.strip()}", parts.settings.ignore_case))
     except ValueError:
         raise JobError(f"{name!a:.80} is not a user's name") from None
-    states = parts.ledger.memberships.states()
-    for directory in parts.file.directories:
+    states, books = parts.ledger.memberships.states(), parts.ledger.sources()
+    for directory, section in parts.file.directories.items():
         if directory not in states:
             raise LedgerError(
                 f'the directory "{directory}" has not been synced yet, so nobody\'s groups are known; '
                 "run `indexfeed sync`"
             )
-    books = [book for source, book in parts.ledger.sources().items() if source in parts.file.sources]
-    if (not ignore_case) in {*(state.ignore_case for state in states.values()), *(b.state.ignore_case for b in books)}:
-        raise LedgerError("ignore_case has changed since the last complete sync; run `indexfeed sync`")
+        _require_present_names(parts, directory, section, states[directory])
+    for source in parts.file.sources.keys() & books.keys():
+        _require_present_names(parts, source, parts.file.sources[source], books[source].state)
     return Reader(user, parts.ledger.memberships.groups_of(user))
+
+
+def _require_present_names(parts: Parts, name: str, section: Section, state: DirectoryState | SourceState) -> None:
+    """While some names are spelt the old way and some the new, a deny can miss."""
+    if state.aliasing and (state.aliasing, state.authority) != (parts.aliasing(name), section.settings.authority):
+        raise LedgerError(
+            f"{section.place} has not been synced since its authority, its aliasers or ignore_case changed, "
+            "so nobody's access is known; run `indexfeed sync`"
+        )

@@ -10,7 +10,17 @@ from indexfeed.job.notices import access_notices
 from indexfeed.job.parts import Parts
 from indexfeed.model.document import FieldValue
 from indexfeed.model.errors import JobError, SourceError, describe
-from indexfeed.model.outcomes import Entry, Failed, Fetched, Partition, ScopeDenied, ScopeFailed, Skipped, Unidentified
+from indexfeed.model.outcomes import (
+    Entry,
+    Failed,
+    Fetched,
+    Partition,
+    ScopeDenied,
+    ScopeFailed,
+    Skipped,
+    Unidentified,
+    id_fault,
+)
 from indexfeed.model.report import Status
 from indexfeed.model.source import Source
 from indexfeed.pipeline.pipeline import Processed, Ready
@@ -104,7 +114,10 @@ def _first_entries(source: Source[Any], part: PartCheck) -> Iterator[Entry]:
         for outcome in islice(source.scan(partition, None), _OUTCOMES_READ):
             match outcome:
                 case list():
-                    yield from outcome
+                    yield from (entry for entry in outcome if not id_fault(entry.id))
+                    for fault in filter(None, (id_fault(entry.id) for entry in outcome)):
+                        part.status = "partial"
+                        part.notes.append(fault)
                 case Partition():
                     partitions.append(outcome)
                 case ScopeFailed("", reason):

@@ -36,7 +36,8 @@ def sync_directory(parts: Parts, name: str, control: Control) -> DirectoryReport
         for batch in batches():
             checksum.update("".join(f"{group}\0{member}\0" for group, member in batch).encode())
             count += len(batch)
-        state = DirectoryState(checksum.hexdigest(), count, now(), parts.settings.ignore_case)
+        authority = parts.file.directories[name].settings.authority
+        state = DirectoryState(checksum.hexdigest(), count, now(), parts.aliasing(name), authority)
         memberships = parts.ledger.memberships
         before = memberships.states().get(name)
         changed = before is None or before.digest != state.digest

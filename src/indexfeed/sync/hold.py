@@ -27,5 +27,6 @@ class Loss:
 
     @property
     def is_large(self) -> bool:
-        documents = self.remaining.documents
-        return self.missing > 0 and (self.missing >= documents or self.missing > max(_COUNT, _SHARE * documents))
+        """Whether what is not approved must wait. An approval does not make the rest of a large loss small."""
+        lost, documents = self.missing + self.approved, self.of.documents
+        return self.missing > 0 and (lost >= documents or lost > max(_COUNT, _SHARE * documents))

@@ -63,13 +63,13 @@ class SourceRun:
         book.update(marker=marker, attempted=None)
 
     def _follow(self, source: Source[Any]) -> None:
-        book, ignore_case = self._book, self._parts.settings.ignore_case
+        book, aliasing = self._book, self._parts.aliasing(self._name)
         resolver = self._parts.resolver(self._name)
         book.update(hide_held=source.settings.hide_held)
         if book.state.last_good is None:
             self._report.notes += access_notices(source)
         if not book.census().documents:
-            book.update(resolved_by=resolver.fixed_naming, ignore_case=ignore_case)
+            book.update(resolved_by=resolver.fixed_naming, aliasing=aliasing, authority=source.settings.authority)
         elif book.state.resolved_by != resolver.fixed_naming:
             book.update(resolved_by=None)
         with self._delivering(resolver) as (delivery, tally):
@@ -81,7 +81,7 @@ class SourceRun:
                 self._converge(route, tally)
             with tally.afterthought():
                 align_permissions(book, delivery, resolver)
-            book.update(ignore_case=ignore_case)
+            book.update(aliasing=aliasing)
         self._tidy(read_to_its_end=tally.error is None)
         if tally.error:
             raise tally.error
@@ -90,7 +90,8 @@ class SourceRun:
         book, job, settings = self._book, self._parts.settings, source.settings
         pipeline = self._parts.pipeline(self._name, source)
         pipeline.start()
-        resend = self._options.full or not settings.skip_unchanged
+        full = self._options.full or (book.state.full_unfinished and not self._options.changes)
+        resend = full or not settings.skip_unchanged
         # Checksums, checkpoints and cursors let a run pass over things, which is right only under the same settings.
         fingerprint = digest([settings.model_dump(mode="json", exclude={"batch_size", "hide_held"}), pipeline.checksum])
         if resend or fingerprint != book.state.fingerprint:
@@ -99,7 +100,7 @@ class SourceRun:
                 book.checkpoints.clear()
                 if self._options.full or fingerprint != book.state.fingerprint:
                     book.cursors.clear()
-                book.update(fingerprint=fingerprint)
+                book.update(fingerprint=fingerprint, full_unfinished=full or book.state.full_unfinished)
         required = pipeline.checksum if job.pipeline_checksum else None
         work = Work(book, source, pipeline, required, self._options.delete and settings.delete_missing)
         progress = partial(self._control.progress, self._name)
@@ -121,6 +122,10 @@ class SourceRun:
             with tally.one_pass() as listing:
                 Traversal(route, listing).scan(checkpoints)
         self._pass(route, tally, rules)
+        if tally.complete and not self._options.changes:  # every ACL has been made again, or hidden
+            self._book.update(authority=settings.authority)
+        if route.resend and not tally.error:
+            self._book.update(full_unfinished=False)
         if self._suspects_were_wrong():
             # What this run has held, nobody has seen yet, so a second sweep approves nothing.
             self._pass(replace(route, resend=False), tally, replace(rules, approve=False))
@@ -155,7 +160,7 @@ class SourceRun:
             delete_now=self._options.delete,
             approve=self._options.approve_deletes,
             # Its aliasers may have left with it, so its ACLs cannot be worked out again.
-            hide_held=book.state.hide_held or book.state.ignore_case not in (None, self._parts.settings.ignore_case),
+            hide_held=book.state.hide_held or book.state.aliasing not in (None, self._parts.aliasing(self._name)),
         )
         with self._delivering(None) as (delivery, tally), tally.one_pass() as nothing:
             self._sweep(delivery, nothing, rules)

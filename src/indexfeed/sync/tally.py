@@ -18,6 +18,8 @@ class Tally:
     def __init__(self, report: SourceReport, book: SourceLedger, delivery: Delivery) -> None:
         self.error: Exception | None = None
         """What ended a partition of the last pass early."""
+        self.complete = False
+        """Whether the last pass listed every scope."""
         self._report = report
         self._book = book
         self._delivery = delivery
@@ -34,6 +36,7 @@ class Tally:
             finally:
                 self._unchanged = listing.unchanged - counted
                 self._unidentified, self.error = listing.unidentified, listing.error
+            self.complete = listing.complete
             self._book.update(problems=listing.problems)
 
     @contextmanager

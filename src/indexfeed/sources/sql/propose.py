@@ -45,8 +45,9 @@ def propose(location: str, folder: Path) -> list[Proposal] | None:
         raise JobError(f"the location: {error}") from None
     engine = _engine(url)
     proposals: dict[str, Proposal] = {}
+    preparer = url.get_dialect()(paramstyle="named").identifier_preparer  # type: ignore[call-arg]  # leaves % alone
     for table in _tables(engine):
-        if proposal := _proposal(table, engine.dialect.identifier_preparer):
+        if proposal := _proposal(table, preparer):
             proposal.settings = _connection(url, folder) | proposal.settings
             while proposal.name in proposals:
                 proposal.name += "_"

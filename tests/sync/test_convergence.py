@@ -146,7 +146,7 @@ class Machine(RuleBasedStateMachine):
         return ids
 
     def break_things(self, chance, edited):
-        for _ in range(chance.randint(0, 3)):
+        for _ in range(chance.randint(1, 4)):
             fault = chance.choice(
                 ["failing_scopes", "denied_scopes", "unreadable", "explosive", "rejected", "frozen", "slow"]
             )

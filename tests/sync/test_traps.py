@@ -564,3 +564,19 @@ def test_removed_source_keeps_its_wish_to_hide_held_documents(world):
     world.sync()
 
     assert world.indexed("other")["a"][1] == set()
+
+
+def test_member_whose_permissions_a_late_write_changed_is_mended(world):
+    world.late_seconds = 3600
+    world.put("box", members={"x": "inside"})
+    world.sync()
+    world.put("box", acl=ANN)
+    world.slow = {"box!/x"}
+    world.sync()
+    world.heal()
+    world.put("box", acl=Acl({"group:staff"}))
+    world.sync()
+
+    world.land_late_writes()
+
+    assert (world.sync().status, world.indexed()) == ("ok", world.expected())

@@ -144,14 +144,18 @@ class SourceLedger:
 
     def save(self, batch: Sequence[Item], flight: int | None = None, left_scopes: Iterable[str] = ()) -> None:
         """Store `batch`, and open `flight`. No checksum over these items, or over `left_scopes`, survives it."""
-        troubled = {i.parent for i in batch if i.parent and i.live and i.state not in ("indexed", "skipped")}
+        members = [item for item in batch if item.parent and item.live]
+        troubled = {member.parent for member in members if member.state not in ("indexed", "skipped")}
+        hiding = {member.parent for member in members if member.hidden}
         with self._database.write() as connection:
             self._forget_census()
             bulk.put(connection, self._number, batch)
             if flight is not None:
                 connection.execute(insert(flights), {"source": self._number, "flight": flight})
-            for chunk in chunks(list(troubled)):  # a member is only ever tried again through its entry
-                connection.execute(update(items).where(self._mine, _c.id.in_(chunk)).values(version=None))
+            # A member is only ever looked at again through its entry, as a hidden entry is anyway.
+            for parents, needed in ((troubled, true()), (hiding, _c.hidden.is_(None))):
+                for chunk in chunks(list(parents)):
+                    connection.execute(update(items).where(self._mine, _c.id.in_(chunk), needed).values(version=None))
             if self.checksums.any():
                 scopes = {item.scope for item in batch}.union(left_scopes)
                 self.checksums.remove(list({outer for scope in scopes for outer in lineage(scope)}))

@@ -126,10 +126,10 @@ class SourceRun:
             self._book.update(authority=settings.authority)
         if route.resend and not tally.error:
             self._book.update(full_unfinished=False)
-        if self._suspects_were_wrong():
+        if self._check_suspects():
             # What this run has held, nobody has seen yet, so a second sweep approves nothing.
             self._pass(replace(route, resend=False), tally, replace(rules, approve=False))
-            self._suspects_were_wrong()
+            tally.overtaken = self._check_suspects()
 
     def _pass(self, route: Route, tally: Tally, rules: SweepRules, last: bool = False) -> None:
         with tally.one_pass() as listing:
@@ -153,7 +153,7 @@ class SourceRun:
         """The source has left the job, so all of its documents are missing."""
         book = self._book
         self._report.notes.append("this source is no longer in the job")
-        self._suspects_were_wrong()
+        self._check_suspects()
         rules = SweepRules(
             at_start=book.census().baseline,
             reason="its source was removed from the job",
@@ -170,8 +170,8 @@ class SourceRun:
                 self._target.commit(self._name, None)
             book.drop()
 
-    def _suspects_were_wrong(self) -> bool:
-        return bool(self._book.census().suspect and check_suspects(self._book, self._target))
+    def _check_suspects(self) -> int:
+        return check_suspects(self._book, self._target) if self._book.census().suspect else 0
 
     @contextmanager
     def _delivering(self, resolver: Resolver | None) -> Iterator[tuple[Delivery, Tally]]:

@@ -18,6 +18,8 @@ class Tally:
     def __init__(self, report: SourceReport, book: SourceLedger, delivery: Delivery) -> None:
         self.error: Exception | None = None
         """What ended a partition of the last pass early."""
+        self.overtaken = 0
+        """Documents that a late write spoilt after the last pass."""
         self.complete = False
         """Whether the last pass listed every scope."""
         self._report = report
@@ -71,7 +73,7 @@ class Tally:
                 f"{census.held:,} deletes are held, and those documents are {readable}. Review them with "
                 f"`indexfeed status {name}`; approve with `indexfeed sync {name} --approve-deletes`"
             )
-        if doubtful := census.pending + (0 if suspects_are_checked else census.suspect):
+        if doubtful := max(census.pending, self.overtaken) + (0 if suspects_are_checked else census.suspect):
             report.notes.append(f"{doubtful:,} documents are not confirmed yet; a later run looks at them again")
         if report.failed or report.held or doubtful or self._book.state.problems:
             report.status = "partial"

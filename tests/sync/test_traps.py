@@ -580,3 +580,31 @@ def test_member_whose_permissions_a_late_write_changed_is_mended(world):
     world.land_late_writes()
 
     assert (world.sync().status, world.indexed()) == ("ok", world.expected())
+
+
+def test_member_that_outlived_its_entry_is_still_deleted(world):
+    world.put("other")
+    world.put("box", members={"x": "inside"})
+    world.sync()
+    world.remove("box")
+    world.frozen = {"box!/x"}
+    world.sync()
+
+    world.heal()
+
+    assert (world.sync().status, world.indexed()) == ("ok", world.expected())
+
+
+def test_no_checksum_is_stored_while_an_extra_has_no_known_scope(world):
+    world.source["checksums"] = True
+    world.fill(2, "a", scope="a")
+    world.fill(2, "b", scope="b")
+    world.sync()
+    world.restore_ledger()
+    world.remove("a000")
+    world.failing_scopes = {"b"}
+    world.sync()
+
+    world.heal()
+
+    assert (world.sync().status, world.indexed()) == ("ok", world.expected())

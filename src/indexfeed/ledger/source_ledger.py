@@ -216,7 +216,13 @@ class SourceLedger:
         )
         with self._database.read() as connection:
             if self._census is None:
-                self._census = Census(*(value or 0 for value in connection.execute(query.where(self._mine)).one()))
+                census = Census(*(value or 0 for value in connection.execute(query.where(self._mine)).one()))
+                if census.members:  # one that has outlived its entry is something that a scan will not find
+                    live = select(_c.id).where(self._mine, _LIVE)
+                    parents = select(_c.parent).where(self._mine, _c.parent.is_not(None), _LIVE)
+                    orphaned = select(func.count()).select_from(parents.except_(live).subquery())
+                    census.entries += connection.scalar(orphaned) or 0
+                self._census = census
             return self._census
 
     def count_confirmed(self) -> tuple[int, int]:

@@ -141,6 +141,8 @@ class Sweep:
         """A checksum promises that its scope needs no look, so it waits until every member is settled."""
         if checksums := self._listing.checksums:
             troubled = {*self._book.unsettled_scopes(), *self._listing.unsettled_scopes}
+            if UNKNOWN in troubled:  # it could be a member of any scope
+                return
             above = {outer for scope in troubled for outer in lineage(scope)}
             failed = self._listing.failed_scopes
             settled = {s: c for s, c in checksums.items() if s not in above and covering(s, failed) is None}

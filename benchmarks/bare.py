@@ -2,14 +2,16 @@
 
 python -m benchmarks.bare read URL
 python -m benchmarks.bare load URL FOLDER
+python -m benchmarks.bare walk FOLDER
 """
 
+import os
 import sys
-
-import psycopg
 
 
 def batches(url):
+    import psycopg  # here, so that the walk does not pay for it
+
     with psycopg.connect(url) as connection, connection.cursor("rows", binary=True) as cursor:
         cursor.execute("SELECT * FROM article")
         while batch := cursor.fetchmany(5000):
@@ -48,5 +50,18 @@ def load(url, folder):
     writer.wait_merging_threads()
 
 
+def walk(root):
+    folders, files = [root], 0
+    while folders:
+        with os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                else:
+                    entry.stat(follow_symlinks=False)
+                    files += 1
+    print(files)
+
+
 if __name__ == "__main__":
-    {"read": read, "load": load}[sys.argv[1]](*sys.argv[2:])
+    {"read": read, "load": load, "walk": walk}[sys.argv[1]](*sys.argv[2:])

@@ -5,14 +5,11 @@ python -m benchmarks.rows [--rows 1000000] [--rounds 3]
 
 import argparse
 import json
-import os
 import random
 import shutil
 import string
-import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -22,6 +19,7 @@ from statistics import median
 
 import psycopg
 
+from benchmarks.measuring import measure
 from tests.servers.postgres import Postgres, find_programs
 
 JOB = """
@@ -57,20 +55,6 @@ def fill(url, rows):
                 copy.write_row((id, " ".join(words[:6]), " ".join(words[6:]), author, readers, price, changed))
         connection.execute("VACUUM (FREEZE, ANALYZE) article")  # or the first reader would pay for it
         connection.execute("CHECKPOINT")
-
-
-def measure(*arguments):
-    """Seconds, CPU seconds, peak resident MB and output of one Python process, from its start to its exit."""
-    os.sync()
-    started = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"{arguments} ended with status {process.returncode}")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes, output
 
 
 def one_round(url, rows, folder):

@@ -1,0 +1,78 @@
+"""Times whole processes, checks what they did, and compares two sides of a benchmark."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from statistics import median
+from typing import NamedTuple
+
+COUNTS = ("added", "updated", "acl_updated", "unchanged", "deleted", "held", "skipped", "failed")
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
+    output: bytes
+
+
+def measure_program(*command):
+    """One process, from its start to its exit."""
+    os.sync()
+    started = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command} ended with status {process.returncode}\n{output[-2000:].decode(errors='replace')}")
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Measurement(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes, output)
+
+
+def measure(module, *arguments):
+    return measure_program(sys.executable, "-m", module, *arguments)
+
+
+def require(condition, fault):
+    if not condition:
+        sys.exit(f"the result is wrong: {fault}")
+
+
+def sync(job, **expected):
+    """Measures `indexfeed sync`, which must report the `expected` counts, and zero for all others."""
+    result = measure("indexfeed", "sync", "--json", "-c", job)
+    report = json.loads(result.output)
+    counts = {name: report[name] for name in COUNTS if report[name]}
+    require(counts == expected, f"the sync reported {counts}, not {expected}")
+    return result
+
+
+def hits(job, query):
+    """How many documents the operator finds."""
+    command = [sys.executable, "-m", "indexfeed", "search", query, "--json", "-c", job]
+    return json.loads(subprocess.check_output(command))["total"]
+
+
+def compare(sides, rounds):
+    """Runs the two named functions in turn, and returns the first one's time over the second's for each round."""
+    results = {name: [] for name in sides}
+    for number in range(1, rounds + 1):
+        for name in sides if number % 2 else reversed(sides):  # neither side always inherits the other's caches
+            results[name].append(sides[name]())
+        print(f"round {number}:", ", ".join(f"{name} {r[-1].seconds:.2f} s" for name, r in results.items()), flush=True)
+    print("medians:", ", ".join(f"{name} {median(one.seconds for one in r):.2f} s" for name, r in results.items()))
+    return [first.seconds / second.seconds for first, second in zip(*results.values(), strict=True)]
+
+
+def conclude(claim, ratios, *, at_least=0, at_most=float("inf")):
+    """Prints `claim` with the median ratio in it, and exits with 1 if that misses the goal."""
+    met = at_least <= median(ratios) <= at_most
+    goal = f"at least {at_least}" if at_least else f"at most {at_most}"
+    print(
+        f"{claim.format(f'{median(ratios):.2f} x')} (rounds: {', '.join(f'{ratio:.2f}' for ratio in ratios)});"
+        f" the goal of {goal} x is {'met' if met else 'MISSED'}"
+    )
+    sys.exit(0 if met else 1)

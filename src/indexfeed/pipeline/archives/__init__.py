@@ -1,0 +1,1 @@
+"""Turns an archive or a mail into its members."""

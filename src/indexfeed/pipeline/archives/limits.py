@@ -1,0 +1,28 @@
+"""The limits that refuse an archive bomb."""
+
+import msgspec
+
+MAX_RATIO = 250
+RATIO_FROM_BYTES = 100 * 10**6
+
+
+class LimitError(ValueError):
+    """The input is past a limit, rather than damaged."""
+
+
+class Limits(msgspec.Struct):
+    members: int
+    total_bytes: int
+    member_bytes: int
+
+    def check(self, members: int, expanded: int, packed: int) -> None:
+        if members > self.members:
+            raise LimitError(f"it has more than the limit of {self.members:,} members")
+        if expanded > self.total_bytes:
+            raise LimitError(f"it expands to more than the limit of {self.total_bytes:,} bytes")
+        check_ratio(expanded, packed)
+
+
+def check_ratio(expanded: int, packed: int) -> None:
+    if expanded > max(RATIO_FROM_BYTES, MAX_RATIO * packed):
+        raise LimitError(f"it expands to more than the limit of {MAX_RATIO} times its size")

@@ -1,0 +1,31 @@
+"""What kreuzberg leaves undone for RTF."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+_CODE_PAGE = re.compile(rb"\\ansicpg(\d+)")
+_ESCAPE = re.compile(r"\\u(-?\d+) ?(?:\\'\w\w|\?)?|((?:\\'[0-9a-fA-F]{2})+)")
+
+
+def checked(data: bytes) -> bytes:
+    """kreuzberg reads a cut-off file without complaint."""
+    bare = re.sub(rb"\\[\\{}]", b"", data)
+    # Binary runs hold braces that mean nothing.
+    if bare.count(b"{") > bare.count(b"}") and not bare.rstrip(b"\0\r\n\t ").endswith(b"}"):
+        raise ValueError("it is a cut-off RTF file")
+    return data.removeprefix(b"\xef\xbb\xbf").lstrip()
+
+
+def unescaped(meta: dict[str, Any], data: bytes) -> dict[str, Any]:
+    """The metadata, whose text comes with RTF's escapes still in it."""
+    page = _CODE_PAGE.search(data, 0, 1024)
+
+    def character(match: re.Match[str]) -> str:
+        if match[1]:
+            return chr(int(match[1]) & 0xFFFF)
+        with suppress(LookupError):
+            return bytes.fromhex(match[2].replace("\\'", "")).decode(f"cp{int(page[1]) if page else 1252}", "replace")
+        return ""
+
+    return {name: _ESCAPE.sub(character, value) for name, value in meta.items() if isinstance(value, str)}

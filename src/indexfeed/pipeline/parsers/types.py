@@ -1,0 +1,116 @@
+"""MIME types, and the extensions that stand for them. The same on every machine, and cheap to import."""
+
+PDF = "application/pdf"
+DOC = "application/msword"
+XLS = "application/vnd.ms-excel"
+PPT = "application/vnd.ms-powerpoint"
+DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+PPTX = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
+ODT = "application/vnd.oasis.opendocument.text"
+ODS = "application/vnd.oasis.opendocument.spreadsheet"
+ODP = "application/vnd.oasis.opendocument.presentation"
+ODG = "application/vnd.oasis.opendocument.graphics"
+RTF = "application/rtf"
+EML = "message/rfc822"
+MSG = "application/vnd.ms-outlook"
+HTML = "text/html"
+XML = "application/xml"
+SVG = "image/svg+xml"
+MARKDOWN = "text/markdown"
+TEXT = "text/plain"
+ZIP = "application/zip"
+OLE = "application/x-ole-storage"
+UNKNOWN = "application/octet-stream"
+
+_EXTENSIONS = {
+    PDF: "pdf",
+    DOC: "doc",
+    XLS: "xls xlt",
+    PPT: "ppt pps",
+    DOCX: "docx docm dotx dotm",
+    XLSX: "xlsx xlsm xltx xltm",
+    PPTX: "pptx pptm ppsx potx",
+    ODT: "odt ott",
+    ODS: "ods ots",
+    ODP: "odp otp",
+    ODG: "odg otg",
+    RTF: "rtf",
+    EML: "eml mht mhtml",
+    MSG: "msg",
+    HTML: "html htm xhtml shtml",
+    XML: "xml xsd xsl xslt rss atom",
+    SVG: "svg",
+    MARKDOWN: "md markdown",
+    TEXT: "txt text log rst",
+    "text/csv": "csv",
+    "text/tab-separated-values": "tsv",
+    "text/calendar": "ics",
+    "application/json": "json",
+    ZIP: "zip",
+    "application/x-tar": "tar tgz tbz2 txz",
+    "application/gzip": "gz",
+    "application/x-bzip2": "bz2",
+    "application/x-xz": "xz",
+    "application/x-7z-compressed": "7z",
+    "application/vnd.rar": "rar",
+    "application/x-lzh-compressed": "lzh lha",
+    "image/avif": "avif",
+    "image/bmp": "bmp",
+    "image/gif": "gif",
+    "image/heic": "heic heif",
+    "image/jpeg": "jpg jpeg",
+    "image/png": "png",
+    "image/tiff": "tif tiff",
+    "image/vnd.adobe.photoshop": "psd",
+    "image/vnd.microsoft.icon": "ico",
+    "image/webp": "webp",
+    "audio/aac": "aac",
+    "audio/flac": "flac",
+    "audio/mp4": "m4a",
+    "audio/mpeg": "mp3",
+    "audio/ogg": "ogg oga opus",
+    "audio/wav": "wav",
+    "audio/x-ms-wma": "wma",
+    "video/mp4": "mp4 m4v",
+    "video/mpeg": "mpg mpeg",
+    "video/quicktime": "mov",
+    "video/webm": "webm",
+    "video/x-matroska": "mkv",
+    "video/x-ms-wmv": "wmv",
+    "video/x-msvideo": "avi",
+}
+_BY_EXTENSION = {extension: kind for kind, extensions in _EXTENSIONS.items() for extension in extensions.split()}
+_ALIASES = {
+    "application/x-pdf": PDF,
+    "application/xhtml+xml": HTML,
+    "application/x-gzip": "application/gzip",
+    "application/x-rar-compressed": "application/vnd.rar",
+    "application/x-zip-compressed": ZIP,
+    "text/rtf": RTF,
+    "text/xml": XML,
+    "text/x-markdown": MARKDOWN,
+}
+_VAGUE = (UNKNOWN, "binary/octet-stream", "application/unknown", "application/force-download", "application/x-download")
+
+
+def type_by_name(name: str) -> str | None:
+    _, dot, extension = name.rpartition(".")
+    return _BY_EXTENSION.get(extension.lower()) if dot else None
+
+
+def extension_of(mime_type: str) -> str:
+    """With its dot, or empty."""
+    return "." + _EXTENSIONS[mime_type].split()[0] if mime_type in _EXTENSIONS else ""
+
+
+def plain_type(stated: str | None) -> str | None:
+    """A stated type without its parameters, under its usual name. None if it says nothing."""
+    kind = (stated or "").partition(";")[0].strip().lower()
+    return _ALIASES.get(kind, kind) if "/" in kind and kind not in _VAGUE else None
+
+
+def is_media(mime_type: str | None) -> bool:
+    """Whether it is a picture, sound or video, which is never worth reading."""
+    kind = plain_type(mime_type) or ""
+    return kind.startswith(("image/", "audio/", "video/")) and kind != SVG

@@ -1,0 +1,112 @@
+"""Has LibreOffice save real documents."""
+
+import shutil
+import subprocess
+from html import escape
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.conftest import need
+
+TITLE, AUTHOR = "Café report", "Zoë Adler"
+_SPACES = {
+    name: f"urn:oasis:names:tc:opendocument:xmlns:{name}:1.0" for name in ("office", "meta", "text", "table")
+} | {
+    "draw": "urn:oasis:names:tc:opendocument:xmlns:drawing:1.0",
+    "svg": "urn:oasis:names:tc:opendocument:xmlns:svg-compatible:1.0",
+    "dc": "http://purl.org/dc/elements/1.1/",
+}
+_CELL = '<table:table-cell office:value-type="string">{}</table:table-cell>'
+_PAGE = (
+    '<draw:page><draw:frame svg:x="1cm" svg:y="1cm" svg:width="15cm" svg:height="5cm">'
+    "<draw:text-box>{}{}</draw:text-box></draw:frame></draw:page>"
+)
+# A flat OpenDocument file for each application: its type, its body's element, the body, and what to save it as.
+_SEEDS = {
+    "fodt": ("text", "text", "{}{}", "odt docx doc rtf pdf"),
+    "fods": (
+        "spreadsheet",
+        "spreadsheet",
+        f"<table:table><table:table-row>{_CELL}{_CELL}</table:table-row></table:table>",
+        "ods xlsx xls",
+    ),
+    "fodp": ("presentation", "presentation", _PAGE, "odp pptx ppt"),
+    "fodg": ("graphics", "drawing", _PAGE, "odg"),
+}
+EXTENSIONS = [extension for *_, extensions in _SEEDS.values() for extension in extensions.split()]
+# `--convert-to` takes one format at a time, so a macro does the saving: one start instead of twelve.
+_MACRO = """<script:module xmlns:script="http://openoffice.org/2000/script" script:name="Module1"
+script:language="StarBasic">
+Sub Save(seed, target, filter, password)
+  Dim hidden(0) As New com.sun.star.beans.PropertyValue
+  hidden(0).Name = "Hidden" : hidden(0).Value = True
+  Dim how(1) As New com.sun.star.beans.PropertyValue
+  how(0).Name = "FilterName" : how(0).Value = filter
+  Dim pdf(1) As New com.sun.star.beans.PropertyValue
+  pdf(0).Name = "EncryptFile" : pdf(0).Value = True
+  pdf(1).Name = "DocumentOpenPassword" : pdf(1).Value = password
+  If Len(password) Then how(1).Name = "Password" : how(1).Value = password
+  If Len(password) And Right(target, 3) = "pdf" Then how(1).Name = "FilterData" : how(1).Value = pdf()
+  Dim key(0) As New com.sun.star.beans.NamedValue
+  key(0).Name = "OOXPassword" : key(0).Value = password
+  If Len(password) And Right(target, 1) = "x" Then how(1).Name = "EncryptionData" : how(1).Value = key()
+  document = StarDesktop.loadComponentFromURL(seed, "_blank", 0, hidden())
+  document.storeToURL(target, how())
+  document.close(True)
+End Sub
+Sub Main
+  On Error Resume Next
+{}
+  StarDesktop.terminate()
+End Sub
+</script:module>"""
+_FILTERS = {
+    "odt": "writer8",
+    "docx": "MS Word 2007 XML",
+    "doc": "MS Word 97",
+    "rtf": "Rich Text Format",
+    "pdf": "writer_pdf_Export",
+    "ods": "calc8",
+    "xlsx": "Calc MS Excel 2007 XML",
+    "xls": "MS Excel 97",
+    "odp": "impress8",
+    "pptx": "Impress MS PowerPoint 2007 XML",
+    "ppt": "MS PowerPoint 97",
+    "odg": "draw8",
+}
+
+
+def _seed(kind, element, body, word):
+    spaces = " ".join(f'xmlns:{name}="{uri}"' for name, uri in _SPACES.items())
+    content = body.format("<text:p>Größe first</text:p>", f"<text:p>{escape(word)} last</text:p>")
+    return f"""<?xml version="1.0" encoding="UTF-8"?>
+<office:document {spaces} office:version="1.2" office:mimetype="application/vnd.oasis.opendocument.{kind}">
+<office:meta><dc:title>{TITLE}</dc:title><meta:initial-creator>{AUTHOR}</meta:initial-creator>
+<meta:keyword>budget</meta:keyword><meta:creation-date>2021-03-04T12:00:00</meta:creation-date></office:meta>
+<office:body><office:{element}>{content}</office:{element}></office:body></office:document>"""
+
+
+def save_all(folder, word, password=""):
+    """Write `sample.EXT` into the folder for each of EXTENSIONS, with the word inside. RTF and PPT take no password."""
+    need(shutil.which("soffice"), "LibreOffice")
+    folder = Path(folder).resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory() as scratch:
+        calls, saved = [], []
+        for suffix, (kind, element, body, extensions) in _SEEDS.items():
+            seed = Path(scratch, f"seed.{suffix}")
+            seed.write_text(_seed(kind, element, body, word), encoding="utf-8")
+            for extension in extensions.split():
+                if not (password and extension in ("rtf", "ppt")):
+                    saved.append(folder / f"sample.{extension}")
+                    calls.append(
+                        f'Save("{seed.as_uri()}", "{saved[-1].as_uri()}", "{_FILTERS[extension]}", "{password}")'
+                    )
+        profile = Path(scratch, "profile")
+        soffice = ["soffice", f"-env:UserInstallation={profile.as_uri()}", "--headless"]
+        subprocess.run([*soffice, "--terminate_after_init"], check=True, capture_output=True, timeout=120)
+        macro = _MACRO.format(escape("\n".join(calls)))
+        (profile / "user/basic/Standard/Module1.xba").write_text(macro, encoding="utf-8")
+        subprocess.run([*soffice, "macro:///Standard.Module1.Main"], check=True, capture_output=True, timeout=120)
+    assert [path.name for path in saved if not path.exists()] == []
+    return saved

@@ -34,7 +34,7 @@ _SEEDS = {
     "fodg": ("graphics", "drawing", _PAGE, "odg"),
 }
 EXTENSIONS = [extension for *_, extensions in _SEEDS.values() for extension in extensions.split()]
-# `--convert-to` takes one format at a time, so a macro does the saving: one start instead of twelve.
+# `--convert-to` takes one format at a time, so a macro does the saving: two starts instead of twelve.
 _MACRO = """<script:module xmlns:script="http://openoffice.org/2000/script" script:name="Module1"
 script:language="StarBasic">
 Sub Save(seed, target, filter, password)
@@ -47,8 +47,9 @@ Sub Save(seed, target, filter, password)
   pdf(1).Name = "DocumentOpenPassword" : pdf(1).Value = password
   If Len(password) Then how(1).Name = "Password" : how(1).Value = password
   If Len(password) And Right(target, 3) = "pdf" Then how(1).Name = "FilterData" : how(1).Value = pdf()
-  Dim key(0) As New com.sun.star.beans.NamedValue
+  Dim key(1) As New com.sun.star.beans.NamedValue
   key(0).Name = "OOXPassword" : key(0).Value = password
+  key(1).Name = "CryptoType" : key(1).Value = "Standard"
   If Len(password) And Right(target, 1) = "x" Then how(1).Name = "EncryptionData" : how(1).Value = key()
   document = StarDesktop.loadComponentFromURL(seed, "_blank", 0, hidden())
   document.storeToURL(target, how())

@@ -19,8 +19,8 @@ class ArchiveMember(msgspec.Struct):
     """UTC is assumed if it has no zone."""
     size: int | None = None
     """The size that the archive declares. It allows an early refusal, and is not otherwise believed."""
-    encrypted: bool = False
-    """If so, `chunks` is not read."""
+    note: str | None = None
+    """Why the content cannot be had, such as "it is encrypted". With a note, `chunks` is not read."""
 
 
 class ArchiveFormat(ABC):

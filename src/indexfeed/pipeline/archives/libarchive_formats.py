@@ -50,7 +50,7 @@ class _Libarchive(ArchiveFormat):
                             _content(entry),
                             moment(entry.mtime),
                             entry.size,
-                            bool(encrypted(entry._entry_p)),
+                            "it is encrypted" if encrypted(entry._entry_p) else None,
                         )
         except libarchive.ArchiveError as error:
             raise _reason(error) from None

@@ -88,7 +88,7 @@ class _Copier:
 
     def _must_read(self, member: ArchiveMember) -> bool:
         too_large = (member.size or 0) > self._limits.member_bytes
-        return not (member.encrypted or (too_large and self._random_access))
+        return not (member.note or (too_large and self._random_access))
 
     def _copy(self, member: ArchiveMember) -> str | None:
         limit, declared, size = self._limits.member_bytes, member.size or 0, 0
@@ -102,6 +102,6 @@ class _Copier:
                 self._spool.write(chunk)
             elif self._random_access:
                 break
-        if member.encrypted:
-            return "it is encrypted"
+        if member.note:
+            return member.note
         return f"it is larger than the limit of {limit:,} bytes" if max(size, declared) > limit else None

@@ -13,6 +13,7 @@ from indexfeed.pipeline.archives.streams import chunks, moment
 
 _ENCRYPTED, _UTF8 = 0x1, 0x800
 _TIMESTAMP, _UNICODE_PATH = 0x5455, 0x7075
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _NOT_FILES = (stat.S_IFDIR, stat.S_IFLNK, stat.S_IFCHR, stat.S_IFBLK, stat.S_IFSOCK)
 
 
@@ -29,8 +30,17 @@ class Zip(ArchiveFormat):
             if info.orig_filename.endswith(("/", "\\")) or stat.S_IFMT(info.external_attr >> 16) in _NOT_FILES:
                 continue
             extra = dict(_extra_fields(info.extra))
-            content, encrypted = _content(archive, info), bool(info.flag_bits & _ENCRYPTED)
-            yield ArchiveMember(_name(info, extra), content, _modified(info, extra), info.file_size, encrypted)
+            content = _content(archive, info)
+            yield ArchiveMember(_name(info, extra), content, _modified(info, extra), info.file_size, _obstacle(info))
+
+
+def _obstacle(info: zipfile.ZipInfo) -> str | None:
+    if info.flag_bits & _ENCRYPTED:
+        return "it is encrypted"
+    if info.compress_type in _METHODS:
+        return None
+    method = "deflate64" if info.compress_type == 9 else f"number {info.compress_type}"
+    return f"it is compressed by a method that is not supported ({method})"
 
 
 def _content(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:

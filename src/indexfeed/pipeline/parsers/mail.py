@@ -8,11 +8,14 @@ from indexfeed.pipeline.archives.attachments import Msg, mail_parts, read_mail
 from indexfeed.pipeline.parsers import types
 from indexfeed.pipeline.parsers.markup import read_html
 from indexfeed.pipeline.parsers.office import extract
+from indexfeed.pipeline.parsers.ole import open_ole
 from indexfeed.pipeline.parsers.parsed import ENCRYPTED, Parsed, found
 from indexfeed.pipeline.parsers.plain import Charset, decode_text
 
 # kreuzberg puts these before the body. They include the blind copies, which are not for every reader.
 _MSG_HEADERS = re.compile(r"(?i)\A(?:(?:Subject|From|To|Cc|Bcc|Date): .*(?:\n|\Z))+")
+# An HTML body kept as bytes, which kreuzberg overlooks.
+_MSG_HTML = "__substg1.0_10130102"
 
 
 def read_eml(data: bytes, encoding: str | None) -> Parsed:
@@ -62,10 +65,13 @@ def _people(mail: EmailMessage, name: str) -> list[str]:
 
 def read_msg(data: bytes) -> Parsed:
     text, meta = extract(data, types.MSG)
+    text = _MSG_HEADERS.sub("", text)
+    if not text.strip() and (file := open_ole(data)).exists(_MSG_HTML):
+        text = read_html(file.openstream(_MSG_HTML).read(), Charset()).text or ""
     people = [*(meta.get("to_emails") or ()), *(meta.get("cc_emails") or ())]
     parsed = found(
         types.MSG,
-        _MSG_HEADERS.sub("", text),
+        text,
         meta.get("subject"),
         author=_unquoted(meta.get("from_email") or meta.get("from_name") or ""),
         contributors=[_unquoted(person) for person in people],

@@ -8,8 +8,8 @@ from indexfeed.pipeline.parsers.office import open_package
 from indexfeed.pipeline.parsers.parsed import ENCRYPTED, Parsed, found
 
 _BREAKS = {"p": "\n", "h": "\n", "line-break": "\n", "tab": "\t", "s": " ", "note": " ", "annotation": " "}
-# Deleted text, a comment's author and date, a footnote's number, and pictures.
-_UNSEEN = {"tracked-changes", "creator", "date", "creator-initials", "note-citation", "binary-data"}
+# Number formats, deleted text, a comment's author and date, a footnote's number, and pictures.
+_UNSEEN = {"automatic-styles", "tracked-changes", "creator", "date", "creator-initials", "note-citation", "binary-data"}
 
 
 def read_opendocument(data: bytes, kind: str) -> Parsed:

@@ -1,10 +1,12 @@
 """Chooses the parser for a file, and tidies what it gives."""
 
 import re
+import unicodedata
 from typing import Literal
 
 from indexfeed.model.errors import describe
 from indexfeed.pipeline.archives import registry
+from indexfeed.pipeline.archives.limits import LimitError
 from indexfeed.pipeline.parsers import markup, office, opendocument, pdf, plain, sniff, types
 from indexfeed.pipeline.parsers.parsed import EMPTY, ENCRYPTED, MAX_TEXT_BYTES, Parsed
 
@@ -45,7 +47,7 @@ def parse(
         raise
     except BaseException as error:
         # A panic in a Rust library is not an Exception.
-        if type(error) is ValueError or isinstance(error, KeyboardInterrupt | SystemExit):
+        if type(error) is ValueError or isinstance(error, LimitError | KeyboardInterrupt | SystemExit):
             raise
         raise ValueError(f"it cannot be read as {kind}: {describe(error)}") from None
     if parsed.mime_type == types.UNKNOWN and hint in _LOOSE:
@@ -107,7 +109,7 @@ def _tidy(parsed: Parsed) -> Parsed:
     if parsed.text is None:
         return parsed
     text = parsed.text.replace("\0", " ").replace("\r\n", "\n").replace("\r", "\n").strip()
-    encoded = text.encode(errors="replace")
+    encoded = unicodedata.normalize("NFC", text).encode(errors="replace")
     parsed.text = encoded[:MAX_TEXT_BYTES].decode(errors="ignore") or None
     if len(encoded) > MAX_TEXT_BYTES:
         parsed.note = f"its text was cut at the limit of {MAX_TEXT_BYTES:,} bytes"

@@ -10,8 +10,8 @@ from indexfeed.pipeline.parsers.parsed import Parsed, found
 # Each rare code page that may be guessed makes the guess worse for the common ones.
 _COMMON = [
     *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("iso8859_2", "koi8_r", "cp866", "cp932", "euc_jp", "iso2022_jp", "gb18030", "big5", "cp949"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
+    *("iso8859_2", "koi8_r", "cp866", "cp932", "euc_jp", "gb18030", "big5", "euc_kr"),
 ]
 _BOMS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 _HEADING = re.compile(r"(?s)\s*(?:---\s*\n.*?\n---\s*\n)?\s*# +([^\r\n]+)")
@@ -31,15 +31,21 @@ def decode(data: bytes, charset: Charset) -> str | None:
             return data.decode(charset.forced).removeprefix("\ufeff")
         except (UnicodeError, LookupError) as error:
             raise ValueError(f"it is not {charset.forced} text: {error}") from None
-    if charset.declared and not data.startswith(_BOMS):
+    # UTF-8 is the default, not a guess: charset-normalizer passes it over when the text is rich in punctuation.
+    expected = [charset.declared, None if b"\0" in data[:1024] else "utf-8"]
+    for encoding in () if data.startswith(_BOMS) else filter(None, expected):
         with suppress(UnicodeError, LookupError):
             # What is labelled Latin-1 is nearly always its Windows superset.
-            return data.decode("cp1252" if charset.declared.lower() == "iso-8859-1" else charset.declared)
+            return data.decode("cp1252" if encoding.lower() == "iso-8859-1" else encoding)
     from charset_normalizer import from_bytes
 
     # Not preemptive: a text that merely mentions "coding: latin-1" is not in it.
-    best = from_bytes(data, cp_isolation=_COMMON, preemptive_behaviour=False).best()
-    return None if best is None else str(best)
+    matches = from_bytes(data, cp_isolation=_COMMON, preemptive_behaviour=False)
+    if (best := matches.best()) is None:
+        return None
+    # It settles ties by the alphabet, which would turn Spanish into Polish.
+    tied = [one for one in matches if abs(one.chaos - best.chaos) < 0.005 and one.coherence == best.coherence]
+    return str(next((one for one in tied if "cp1252" in one.could_be_from_charset), best))
 
 
 def decode_text(data: bytes, charset: Charset) -> str:
@@ -52,9 +58,14 @@ def read_plain(data: bytes, kind: str, charset: Charset) -> Parsed:
     if kind.startswith("text/"):
         text = decode_text(data, charset)
         heading = _HEADING.match(text[:10_000]) if kind == types.MARKDOWN else None
-        return found(kind, text, heading and heading[1].rstrip("# "))
-    with suppress(ValueError):
-        # Binary data can be valid UTF-8, as a run of NULs is.
-        if "\0" not in (text := decode_text(data, charset)):
-            return Parsed(types.TEXT if kind == types.UNKNOWN else kind, text)
-    return Parsed(kind, note=f"no parser reads {kind}")
+        return found(kind, text, heading and heading[1].partition(" #")[0])
+    try:
+        guessed = decode(data, charset)
+    except ValueError:
+        if b"\0" not in data:
+            raise
+        guessed = None
+    # Binary data can be valid UTF-8, as a run of NULs is.
+    if guessed is None or "\0" in guessed:
+        return Parsed(kind, note=f"no parser reads {kind}")
+    return Parsed(types.TEXT if kind == types.UNKNOWN else kind, guessed)

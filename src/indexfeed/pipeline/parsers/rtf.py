@@ -11,7 +11,7 @@ _ESCAPE = re.compile(r"\\u(-?\d+) ?(?:\\'\w\w|\?)?|((?:\\'[0-9a-fA-F]{2})+)")
 def checked(data: bytes) -> bytes:
     """kreuzberg reads a cut-off file without complaint."""
     bare = re.sub(rb"\\[\\{}]", b"", data)
-    # Binary runs hold braces that mean nothing.
+    # Unbalanced braces alone prove nothing: binary runs hold some, and some writers are careless.
     if bare.count(b"{") > bare.count(b"}") and not bare.rstrip(b"\0\r\n\t ").endswith(b"}"):
         raise ValueError("it is a cut-off RTF file")
     return data.removeprefix(b"\xef\xbb\xbf").lstrip()

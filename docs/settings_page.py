@@ -8,8 +8,12 @@ from indexfeed.access.replace_aliaser import ReplaceSettings
 from indexfeed.access.sql_directory import SqlDirectorySettings
 from indexfeed.job.settings import JobSettings
 from indexfeed.model.acl_rule import AclSettings
+from indexfeed.model.attribute import Attribute
+from indexfeed.model.directory import DirectorySettings
+from indexfeed.model.extraction import ExtractionSettings
 from indexfeed.model.source import SourceSettings
 from indexfeed.pipeline.plugin import PluginSettings
+from indexfeed.sources.files.settings import FilesSettings, Include, Root
 from indexfeed.sources.sql.settings import ColumnMap, SqlSettings
 from indexfeed.targets.jsonl import JsonlSettings
 from indexfeed.targets.local.settings import FieldSettings, LocalSettings
@@ -18,6 +22,11 @@ SECTIONS = {
     "Top level": JobSettings,
     "Every source": SourceSettings,
     "A source's `acl`": AclSettings,
+    "A source's `attributes.NAME`": Attribute,
+    "A source's `extraction`": ExtractionSettings,
+    'Source `type = "files"`': FilesSettings,
+    "A files source's `path.NAME`": Root,
+    "A table in `include`": Include,
     'Source `type = "sql"`': SqlSettings,
     "A sql source's `map`": ColumnMap,
     'Target `type = "local"`': LocalSettings,
@@ -25,6 +34,7 @@ SECTIONS = {
     'Target `type = "jsonl"`': JsonlSettings,
     'Directory `type = "sql"`': SqlDirectorySettings,
     'Directory `type = "file"`': FileDirectorySettings,
+    'Directory `type = "system"`': DirectorySettings,
     'Aliaser `type = "replace"`': ReplaceSettings,
     "Plug-ins": PluginSettings,
 }
@@ -35,11 +45,20 @@ def page():
     for heading, model in SECTIONS.items():
         lines += ["", f"## {heading}", "", "| Key | Default | Meaning |", "|---|---|---|"]
         for key, field in model.model_fields.items():
-            if model is not SqlSettings or key not in SourceSettings.model_fields:
-                empty = field.default in (None, [], {}, PydanticUndefined)
-                default = "required" if field.is_required() else "" if empty else f"`{item(field.default).as_string()}`"
-                lines.append(f"| `{key}` | {default} | {field.description} |")
+            if not is_inherited(model, key):
+                lines.append(f"| `{key}` | {default_of(field)} | {field.description} |")
     return "\n".join(lines) + "\n"
+
+
+def is_inherited(model, key):
+    common = SourceSettings.model_fields.get(key) if model in (FilesSettings, SqlSettings) else None
+    return common and common.default == model.model_fields[key].default
+
+
+def default_of(field):
+    if field.is_required():
+        return "required"
+    return "" if field.default in (None, [], {}, PydanticUndefined) else f"`{item(field.default).as_string()}`"
 
 
 if __name__ == "__main__":

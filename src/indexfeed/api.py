@@ -8,6 +8,7 @@ from typing import Self
 from indexfeed.job.job_file import DEFAULT_NAME, JobFile
 from indexfeed.job.parts import open_parts
 from indexfeed.model.acl import Acl
+from indexfeed.model.archive import ArchiveFormat, ArchiveMember
 from indexfeed.model.context import Context
 from indexfeed.model.directory import Aliaser, AliaserSettings, Directory, DirectorySettings, Membership
 from indexfeed.model.document import Document
@@ -20,6 +21,7 @@ from indexfeed.model.outcomes import (
     Gone,
     Partition,
     ScopeDenied,
+    ScopeEmptied,
     ScopeFailed,
     ScopeListed,
     ScopeUnchanged,
@@ -39,11 +41,12 @@ from indexfeed.sync.plan import plan
 from indexfeed.sync.run import run
 
 __all__ = [
-    "Absent", "Acl", "Aliaser", "AliaserSettings", "ChangeFeed", "Context", "Cursor", "Delete", "Directory",
-    "DirectorySettings", "Document", "Entry", "Failed", "Fetched", "Gone", "Holding", "IndexfeedError", "Job",
-    "JobError", "JobPath", "Listable", "Membership", "Partition", "Rejected", "Report", "ScopeDenied", "ScopeFailed",
-    "ScopeListed", "ScopeUnchanged", "Secret", "SetAcl", "Settings", "Skipped", "Source", "SourceError",
-    "SourceSettings", "Target", "TargetError", "Unconfirmed", "Unidentified", "Upsert",
+    "Absent", "Acl", "Aliaser", "AliaserSettings", "ArchiveFormat", "ArchiveMember", "ChangeFeed", "Context",
+    "Cursor", "Delete", "Directory", "DirectorySettings", "Document", "Entry", "Failed", "Fetched", "Gone", "Holding",
+    "IndexfeedError", "Job", "JobError", "JobPath", "Listable", "Membership", "Partition", "Rejected", "Report",
+    "ScopeDenied", "ScopeEmptied", "ScopeFailed", "ScopeListed", "ScopeUnchanged", "Secret", "SetAcl", "Settings",
+    "Skipped", "Source", "SourceError", "SourceSettings", "Target", "TargetError", "Unconfirmed", "Unidentified",
+    "Upsert",
 ]  # fmt: skip
 
 

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from indexfeed.model import media_types as types
+from indexfeed.model.media_types import is_media, type_by_name
 from indexfeed.model.standard_fields import STANDARD_FIELDS
 from indexfeed.pipeline.archives.compound_file import compound_file
 from indexfeed.pipeline.archives.unpack import Limits, unpack
-from indexfeed.pipeline.parsers import types
 from indexfeed.pipeline.parsers.parse import parse
-from indexfeed.pipeline.parsers.types import is_media, type_by_name
 from tests.office import AUTHOR, EXTENSIONS, TITLE, save_all
 
 NOON = datetime(2021, 3, 4, 12, tzinfo=UTC)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from indexfeed.model.acl import NOBODY, Acl, check_principal
 from indexfeed.model.directory import Aliaser, AliaserSettings
+from indexfeed.model.gates import Gates, derived_group
 from indexfeed.model.naming import fold
 
 _REMEMBERED = 65_536
@@ -34,17 +35,34 @@ class Resolver:
         wanted = {acl.digest: acl for acl in acls}
         resolved = {digest: known[digest] for digest in wanted if digest in known}
         if new := [acl for digest, acl in wanted.items() if digest not in resolved]:
-            final = self.principals({principal for acl in new for principal in acl.allow + acl.deny})
-            for acl in new:
-                allow, deny = [final[p] for p in acl.allow], [final[p] for p in acl.deny]
-                if (*allow, *deny) == acl.allow + acl.deny:
-                    resolved[acl.digest] = acl
-                else:
-                    resolved[acl.digest] = NOBODY if None in deny else Acl(filter(None, allow), filter(None, deny))
+            gates = [gate for acl in new for rule in acl.rules.values() for gate in rule]
+            named = {principal for gate in gates for principal, _ in gate}
+            final = self.principals(named.union(principal for acl in new for principal in acl.allow + acl.deny))
+            resolved |= {acl.digest: _renamed(acl, final) for acl in new}
             if len(known) > _REMEMBERED:
                 known = self._acls = {}
             known.update(resolved)
         return resolved
+
+
+def _renamed(acl: Acl, final: Mapping[str, str | None]) -> Acl:
+    rules = {group: _renamed_gates(gates, final) for group, gates in acl.rules.items()}
+    groups = {group: derived_group(gates) if gates else None for group, gates in rules.items()}
+    allow, deny = [groups[p] if p in groups else final[p] for p in acl.allow], [final[p] for p in acl.deny]
+    if (*allow, *deny) == acl.allow + acl.deny:
+        return acl
+    return NOBODY if None in deny else Acl(filter(None, allow), filter(None, deny), filter(None, rules.values()))
+
+
+def _renamed_gates(gates: Gates, final: Mapping[str, str | None]) -> Gates | None:
+    renamed = []
+    for gate in gates:
+        refused = {final[principal] for principal, verdict in gate if not verdict}
+        if None in refused:
+            return None
+        # Where two names become one, a refusal of either holds.
+        renamed.append(tuple((name, name not in refused) for principal, _ in gate if (name := final[principal])))
+    return tuple(renamed)
 
 
 def _user(name: str | None) -> str | None:

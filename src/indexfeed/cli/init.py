@@ -10,9 +10,9 @@ from indexfeed.cli.invocation import OK, Invocation
 
 def init(
     call: Invocation,
-    location: Annotated[str, typer.Argument(help="A SQLite file, or a URL such as postgresql://USER@HOST/DATABASE.")],
+    location: Annotated[str, typer.Argument(help="A folder, a SQLite file, or a URL such as postgresql://HOST/DB.")],
 ) -> int:
-    """Look at a database and write a job file for it."""
+    """Look at a folder or a database and write a job file for it."""
     from indexfeed.job.draft import draft_job
 
     proposals = draft_job(location, call.job_path)
@@ -23,7 +23,8 @@ def init(
         output.json({"file": str(call.job_path), "sources": names, "environment": variables})
         return OK
     output.line(f"Wrote {call.job_path}, with the sources {', '.join(names)}.")
-    output.line("All of them are public: set each one's acl before others use the index.")
+    for access in dict.fromkeys(proposal.access for proposal in proposals):
+        output.line(access)
     for variable in variables:
         output.line(f"The password is not in the file. Put it in the environment variable {variable}.")
     output.line("Next: indexfeed check, then indexfeed sync.")

@@ -1,138 +1,198 @@
-"""Runs a function in a child process, so that a hang or a crash costs only the item that caused it.
+"""Runs a function in child processes, so that a hang or a crash costs only the item that caused it.
 
-The child is a plain subprocess. One from multiprocessing would import the caller's main script again.
+A child is a plain subprocess. One from multiprocessing would import the caller's main script again.
 """
 
+import mmap
 import os
 import pickle
-import signal
 import subprocess
 import sys
+import tempfile
 import threading
+import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from queue import Empty, SimpleQueue
-from typing import IO, Any
+from queue import Empty, LifoQueue, SimpleQueue
+from typing import Any
 
+from indexfeed.clients.fence_child import Breach, Terms, relay, write
 from indexfeed.model.errors import describe
 
+__all__ = ["Breach", "Fence", "Pool", "Terms", "cores"]
+
 _START_SECONDS = 120
+_LOOK_SECONDS = 0.25
+_PIPE_BYTES = 2**20
+_SERVE = "from indexfeed.clients.fence_child import serve; serve()"
+
+Build = Callable[[], Callable[[Any], Any]]
 
 
-@dataclass(frozen=True)
-class Breach:
-    """The result for an item whose call raised, crashed or took too long."""
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-    reason: str
+
+class Pool:
+    """Up to `size` fences, each started when it is first needed. Thread-safe."""
+
+    def __init__(self, build: Build, terms: Terms, size: int) -> None:
+        self._fences = [Fence(build, terms) for _ in range(size)]
+        self._idle: LifoQueue[Fence] = LifoQueue()
+        for fence in self._fences:
+            self._idle.put(fence)
+        self._threads = ThreadPoolExecutor(size, "indexfeed-fence")
+
+    def start(self) -> Breach | None:
+        """Make sure that one child is ready. Call it while the pool is idle."""
+        return self._idle.queue[-1].start()
+
+    def map(self, batches: Sequence[Sequence[Any]]) -> list[Any]:
+        """A result or a `Breach` for each item of each batch, in order. The batches run side by side."""
+        return [result for results in self._threads.map(self._run, batches) for result in results]
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        for fence in self._fences:
+            fence.close()
+
+    def _run(self, batch: Sequence[Any]) -> list[Any]:
+        fence = self._idle.get()
+        try:
+            return fence.map(batch)
+        finally:
+            self._idle.put(fence)
 
 
 class Fence:
     """One child that calls `build()` once, and the function that it returns for each item. Not thread-safe."""
 
-    def __init__(self, build: Callable[[], Callable[[Any], Any]], timeout: float) -> None:
+    def __init__(self, build: Build, terms: Terms) -> None:
         self._build = build
-        self._timeout = timeout
-        self._child: subprocess.Popen[bytes] | None = None
-        self._answers: SimpleQueue[bytes | None] = SimpleQueue()
+        self._terms = terms
+        self._child: _Child | None = None
 
     def start(self) -> Breach | None:
         """Make sure that a child is ready."""
-        if self._child is not None:
+        if self._child is not None and self._child.is_alive():
             return None
-        command = [sys.executable, "-P", "-c", "from indexfeed.clients.fence import serve; serve()"]
-        self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self._answers = SimpleQueue()
-        threading.Thread(target=_relay, args=(self._child.stdout, self._answers), daemon=True).start()
-        self._send(sys.path)
-        self._send(self._build)
-        breach: Breach | None = self._receive(_START_SECONDS)
+        self.close()
+        self._child = _Child(self._terms)
+        answer = self._child.ask(pickle.dumps(self._build), _START_SECONDS)
+        breach: Breach | None = answer if isinstance(answer, Breach) else pickle.loads(answer)
         if breach:
             self.close()
         return breach
 
     def map(self, items: Sequence[Any]) -> list[Any]:
-        """A result or a `Breach` for each item. Results come one by one, so the first without one is the culprit."""
-        results: list[Any] = []
-        while len(results) < len(items):
-            if breach := self.start():
-                return results + [breach] * (len(items) - len(results))
-            self._send(items[len(results) :])
-            while self._child is not None and len(results) < len(items):
-                results.append(self._receive(self._timeout))
+        """A result or a `Breach` for each item. Those before a crash are run again, as their results died with it."""
+        results: list[Any] = [None] * len(items)
+        waiting = [range(len(items))]
+        while waiting:
+            if not (span := waiting.pop()):
+                continue
+            outcome = self._attempt(items[span.start : span.stop])
+            if isinstance(outcome, list):
+                results[span.start : span.stop] = outcome
+                continue
+            breach, culprit = outcome
+            if culprit is None and len(span) > 1:
+                waiting += [span[len(span) // 2 :], span[: len(span) // 2]]
+            else:
+                at = culprit or 0
+                results[span[at]] = breach
+                waiting += [span[at + 1 :], span[:at]]
         return results
 
     def close(self) -> None:
         child, self._child = self._child, None
-        if child is not None and child.stdin:
-            child.kill()
-            with suppress(OSError):
-                child.stdin.close()
-            child.wait()
+        if child is not None:
+            child.end()
 
-    def _send(self, message: object) -> None:
-        if self._child is not None and self._child.stdin:
-            with suppress(OSError):  # a dead child shows in _receive
-                _write(self._child.stdin, message)
-
-    def _receive(self, timeout: float) -> Any:
-        child = self._child
+    def _attempt(self, items: Sequence[Any]) -> list[Any] | tuple[Breach, int | None]:
+        """The results, or what went wrong and, if that is known, with which item."""
+        if breach := self.start():
+            return [Breach(f"could not be started: {breach.reason}")] * len(items)
+        assert self._child is not None
         try:
-            answer = self._answers.get(timeout=timeout)
-        except Empty:
-            self.close()
-            return Breach(f"took longer than {timeout:g}s and was killed")
-        if answer is None:
-            with suppress(subprocess.TimeoutExpired):
-                if child is not None:
-                    child.wait(1)
-            self.close()
-            return Breach(f"ended its process (exit status {child and child.returncode})")
-        try:
-            return pickle.loads(answer)
+            request = pickle.dumps(items, pickle.HIGHEST_PROTOCOL)
         except Exception as error:
-            return Breach(f"returned something that cannot be passed back: {describe(error)}")
+            return Breach(f"cannot be given it: {describe(error)}"), None
+        answer = self._child.ask(request, self._terms.timeout)
+        try:
+            results = answer if isinstance(answer, Breach) else pickle.loads(answer)
+        except Exception as error:
+            return Breach(f"returned something that cannot be passed back: {describe(error)}"), None
+        if isinstance(results, list):
+            return results
+        at = self._child.at
+        if at >= 0 or isinstance(answer, Breach):
+            self.close()
+        return results, at if at >= 0 else None
 
 
-def _write(pipe: IO[bytes], message: object) -> None:
-    # Pickled twice: the outer layer frames the message, so one that cannot be loaded does not derail the rest.
-    pickle.dump(pickle.dumps(message), pipe)
-    pipe.flush()
+class _Child:
+    def __init__(self, terms: Terms) -> None:
+        # A counter in shared memory says which item is running, at no cost for each.
+        handle, path = tempfile.mkstemp(prefix="indexfeed-")
+        with os.fdopen(handle, "r+b", buffering=0) as file:
+            file.write(bytes(8))
+            self._progress = memoryview(mmap.mmap(handle, 8)).cast("q")
+        self._path = path
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen([sys.executable, "-P", "-c", _SERVE], stdin=pipe, stdout=pipe)
+        assert self._process.stdin and self._process.stdout
+        self._requests = self._process.stdin
+        if sys.platform == "linux":
+            import fcntl
 
+            for end in (self._requests, self._process.stdout):
+                with suppress(OSError):
+                    fcntl.fcntl(end, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        self._answers: SimpleQueue[bytes | None] = SimpleQueue()
+        threading.Thread(target=relay, args=(self._process.stdout, self._answers), daemon=True).start()
+        self._send(pickle.dumps((sys.path, path, terms)))
 
-def _relay(pipe: IO[bytes], messages: SimpleQueue[bytes | None]) -> None:
-    with pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
+    @property
+    def at(self) -> int:
+        """The position of the item that is running, or -1."""
+        return self._progress[0]
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask(self, request: bytes, timeout: float) -> bytes | Breach:
+        """`timeout` is for each item. After a `Breach`, the child is of no more use."""
+        self._progress[0] = -1
+        self._send(request)
+        at, since = self.at, time.monotonic()
         while True:
-            messages.put(pickle.load(pipe))
-    messages.put(None)
+            with suppress(Empty):
+                return self._answers.get(timeout=min(timeout, _LOOK_SECONDS)) or self._death()
+            if at != self.at:
+                at, since = self.at, time.monotonic()
+            elif time.monotonic() - since > (timeout if at >= 0 else max(timeout, _START_SECONDS)):
+                self.end()
+                if at != self.at:  # it moved on at the last moment, so no item can be blamed
+                    self._progress[0] = -1
+                return Breach(f"took longer than {timeout:g}s and was killed")
+            if not self.is_alive() and self._answers.empty():  # a process that it started keeps the pipe open
+                return self._death()
 
+    def end(self) -> None:
+        self._process.kill()
+        with suppress(OSError):
+            self._requests.close()
+        self._process.wait()
+        with suppress(OSError):
+            os.unlink(self._path)  # noqa: PTH108 (the child has done so, where an open file can be removed)
 
-def serve() -> None:
-    """The child's side."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever the function prints must not reach the pipe
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    inbox: SimpleQueue[bytes | None] = SimpleQueue()
+    def _send(self, message: bytes) -> None:
+        with suppress(OSError):  # a dead child shows in `ask`
+            write(self._requests, message)
 
-    def listen() -> None:
-        _relay(requests, inbox)
-        os._exit(0)  # the parent is gone, and the function may be hanging
-
-    def take() -> Any:
-        return pickle.loads(inbox.get() or pickle.dumps([]))
-
-    threading.Thread(target=listen, daemon=True).start()
-    sys.path[:] = take()
-    try:
-        function = take()()
-    except Exception as error:
-        _write(answers, Breach(describe(error)))
-        return
-    _write(answers, None)
-    while True:
-        for item in take():
-            try:
-                _write(answers, function(item))
-            except Exception as error:
-                _write(answers, Breach(f"raised {describe(error)}"))
+    def _death(self) -> Breach:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+        return Breach(f"ended its process (exit status {self._process.returncode})")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from indexfeed.clients.text_file import read_text
-from indexfeed.job.job_file import JobFile
+from indexfeed.job.job_file import JobFile, applies
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.errors import JobError, escaped
 from indexfeed.model.naming import Naming
@@ -29,6 +29,22 @@ class PartContext:
     @property
     def state_folder(self) -> Path:
         return self._file.state_folder
+
+    @property
+    def own_files(self) -> Sequence[Path]:
+        file = self._file
+        sections = [file.target, *file.sources.values(), *file.directories.values(), *file.aliasers]
+        values = [value for settings in (file.settings, *(s.settings for s in sections)) for _, value in settings]
+        secrets = [value.file for value in values if isinstance(value, SecretValue) and value.file]
+        stores = [value for _, value in file.target.settings if isinstance(value, Path)]
+        stores += filter(None, [self._ledger.path])
+        beside = [Path(f"{path}{end}") for path in stores for end in ("", "-wal", "-shm", "-journal", ".lock")]
+        return [file.path, file.state_folder, *secrets, *beside]
+
+    @property
+    def plugins_see_data(self) -> bool:
+        name = self._place.removeprefix("sources.")
+        return any(plugin.call and applies(plugin.sources, name) for plugin in self._file.settings.plugins)
 
     def error(self, key: str, message: str) -> JobError:
         return self._file.error(f"{self._place}.{key}", message)

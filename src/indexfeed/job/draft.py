@@ -14,7 +14,7 @@ from indexfeed.model.source import Proposal, Source
 
 _HEADER = (
     "An indexfeed job. Try it with `indexfeed check`, then run `indexfeed sync`.",
-    "Each source is a proposal: delete those that you do not need, and say who may read the rest.",
+    "Each source is a proposal: delete those that you do not need, and check who may read the rest.",
     "`indexfeed schema` describes every setting.",
 )
 
@@ -35,7 +35,10 @@ def draft_job(location: str, path: Path) -> Sequence[Proposal]:
             except OSError as error:
                 raise JobError(f"cannot write {path}: {error.strerror}") from None
             return proposals
-    raise JobError(f'found no database at "{location}"; name a SQLite file, or a URL such as postgresql://USER@HOST/DB')
+    raise JobError(
+        f'found no folder or database at "{location}"; '
+        "name a folder, a SQLite file, or a URL such as postgresql://USER@HOST/DB"
+    )
 
 
 def _render(kind: str, proposals: Sequence[Proposal], folder_name: str) -> str:

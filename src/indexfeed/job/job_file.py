@@ -12,6 +12,7 @@ from indexfeed.job.extensions import Kind, installed, load_extension
 from indexfeed.job.settings import JobSettings, Table
 from indexfeed.job.validation import validate
 from indexfeed.model.errors import JobError, suggest
+from indexfeed.pipeline.rules import RULES
 
 DEFAULT_NAME = "indexfeed.toml"
 _LIMIT_MB = 8
@@ -25,6 +26,11 @@ class Section:
     type: str
     extension: Any
     settings: Any
+
+
+def applies(names: list[str] | None, name: str) -> bool:
+    """Whether a `sources` setting covers a part. A source's own directory, `SOURCE:TYPE`, goes with it."""
+    return names is None or name.partition(":")[0] in names
 
 
 class JobFile:
@@ -53,6 +59,12 @@ class JobFile:
             self._check_names(section.place, section.settings.sources, [*self.sources, *self.directories])
         for number, plugin in enumerate(settings.plugins, 1):
             self._check_names(f"plugins[{number}]", plugin.sources, list(self.sources))
+            if plugin.rule:
+                validate(RULES[plugin.rule], plugin.options, f"plugins[{number}].options", self.folder, self.error)
+        for name, section in self.sources.items():
+            if table := section.extension.own_directory(section.settings):
+                own = f"{name}:{table['type']}"
+                self.directories[own] = self._section("directories", f"directories.{own}", table)
 
     def error(self, place: str, message: str) -> JobError:
         return JobError(": ".join(filter(None, [str(self.shown_path), place, message])))

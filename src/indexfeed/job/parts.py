@@ -1,7 +1,7 @@
 """Builds a job's parts, each when it is first needed, and closes them together."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +10,14 @@ from sqlalchemy.engine import URL
 from indexfeed.access.resolver import Resolver
 from indexfeed.clients.sql_url import parse_url
 from indexfeed.job.context import PartContext, reveal
-from indexfeed.job.job_file import JobFile, Section
+from indexfeed.job.job_file import JobFile, Section, applies
 from indexfeed.ledger.ledger import Ledger, open_ledger
 from indexfeed.model.digest import digest
 from indexfeed.model.directory import Aliaser, Directory
 from indexfeed.model.naming import Naming
 from indexfeed.model.source import Source
 from indexfeed.model.target import Target
+from indexfeed.pipeline.identified import Identified
 from indexfeed.pipeline.pipeline import Pipeline
 from indexfeed.pipeline.plugin import Plugin
 
@@ -27,6 +28,7 @@ class Parts(ExitStack):
         self.file = file
         self.settings = file.settings
         self.ledger = ledger
+        self._plugins: dict[str, list[Plugin]] = {}
         stored = ledger.facts.get("job")
         if stored and file.settings.name and stored != file.settings.name:
             raise file.error("name", f'the ledger belongs to the job "{stored}"; use that name, or another ledger')
@@ -42,6 +44,8 @@ class Parts(ExitStack):
 
     def source(self, name: str) -> Source[Any]:
         source: Source[Any] = self._build(self.file.sources[name])
+        if any(attribute.key or attribute.hash for attribute in source.settings.attributes.values()):
+            return Identified(source, any(plugin.sets_permissions for plugin in self._plugins_for(name)))
         return source
 
     def directory(self, name: str) -> Directory[Any]:
@@ -49,16 +53,17 @@ class Parts(ExitStack):
         return directory
 
     def pipeline(self, name: str, source: Source[Any]) -> Pipeline:
-        return Pipeline(name, source, [plugin for plugin in self._plugins if _applies(plugin.settings.sources, name)])
+        """Close it when the source has run, or its processes last as long as these parts."""
+        return self.enter_context(closing(Pipeline(name, source, self._plugins_for(name))))
 
     def resolver(self, name: str) -> Resolver:
         """For the source or directory called `name`."""
-        aliasers = [aliaser for aliaser in self._aliasers if _applies(aliaser.settings.sources, name)]
+        aliasers = [aliaser for aliaser in self._aliasers if applies(aliaser.settings.sources, name)]
         return Resolver(aliasers, self.settings.ignore_case)
 
     def aliasing(self, name: str) -> str:
         """The digest of the settings that spell the users of the source or directory called `name`."""
-        aliasers = [section for section in self.file.aliasers if _applies(section.settings.sources, name)]
+        aliasers = [section for section in self.file.aliasers if applies(section.settings.sources, name)]
         rules = [(section.type, section.settings.model_dump(mode="json", exclude={"sources"})) for section in aliasers]
         return digest([self.settings.ignore_case, rules])
 
@@ -66,12 +71,15 @@ class Parts(ExitStack):
     def _aliasers(self) -> list[Aliaser[Any]]:
         return [self._build(section) for section in self.file.aliasers]
 
-    @cached_property
-    def _plugins(self) -> list[Plugin]:
-        plugins = [Plugin(s, self._context(f"plugins[{n}]")) for n, s in enumerate(self.settings.plugins, 1)]
-        for plugin in plugins:
-            self.callback(plugin.close)
-        return plugins
+    def _plugins_for(self, name: str) -> list[Plugin]:
+        if name not in self._plugins:
+            authority = self.file.sources[name].settings.authority
+            self._plugins[name] = [
+                Plugin(settings, self._context(f"plugins[{number}]", authority))
+                for number, settings in enumerate(self.settings.plugins, 1)
+                if applies(settings.sources, name)
+            ]
+        return self._plugins[name]
 
     def _build(self, section: Section) -> Any:
         context = self._context(section.place, getattr(section.settings, "authority", None))
@@ -100,7 +108,3 @@ def _ledger_url(file: JobFile) -> URL:
         return parse_url(reveal(file, "ledger", file.settings.ledger), file.folder)
     except ValueError as error:
         raise file.error("ledger", str(error)) from None
-
-
-def _applies(names: list[str] | None, name: str) -> bool:
-    return names is None or name in names

@@ -1,4 +1,4 @@
-"""Each distinct ACL of a source, stored once."""
+"""Each distinct ACL of a source, stored once, and the rules of its derived groups."""
 
 from collections.abc import Iterable
 
@@ -6,14 +6,18 @@ import msgspec
 from sqlalchemy import delete, select, union
 
 from indexfeed.ledger.database import Database, chunks
+from indexfeed.ledger.marks import Marks
 from indexfeed.ledger.tables import acls, items
 from indexfeed.model.acl import Acl
+from indexfeed.model.gates import DERIVED, Gates
 
 _REMEMBERED = 100_000
+_decode_rule = msgspec.json.Decoder(Gates).decode
 
 
 class AclStore:
-    def __init__(self, database: Database, source: int) -> None:
+    def __init__(self, database: Database, source: int, rules: Marks) -> None:
+        self._rules = rules
         self._database = database
         self._source = source
         self._stored: set[str] = set()
@@ -25,6 +29,8 @@ class AclStore:
                 {"source": self._source, "digest": digest, "body": msgspec.json.encode((acl.allow, acl.deny)).decode()}
                 for digest, acl in new.items()
             ]
+            if rules := {group: gates for acl in new.values() for group, gates in acl.rules.items()}:
+                self._rules.put({group: msgspec.json.encode(gates).decode() for group, gates in rules.items()})
             self._database.upsert(acls, rows)
             if len(self._stored) > _REMEMBERED:
                 self._stored.clear()
@@ -34,11 +40,21 @@ class AclStore:
         """Those of `digests` that are stored."""
         query = select(acls).where(acls.c.source == self._source)
         with self._database.read() as connection:
-            return {
-                row.digest: Acl(*msgspec.json.decode(row.body))
+            bodies = {
+                row.digest: msgspec.json.decode(row.body)
                 for chunk in chunks([digest for digest in set(digests) if digest])
                 for row in connection.execute(query.where(acls.c.digest.in_(chunk)))
             }
+        groups = {principal for allow, _ in bodies.values() for principal in allow if principal.startswith(DERIVED)}
+        rules = {group: _decode_rule(body) for group, body in self._rules.some(list(groups)).items()} if groups else {}
+        return {
+            digest: Acl(allow, deny, [rules[principal] for principal in allow if principal in rules])
+            for digest, (allow, deny) in bodies.items()
+        }
+
+    def rules(self) -> dict[str, Gates]:
+        """By derived group."""
+        return {group: _decode_rule(body) for group, body in self._rules.all().items()}
 
     def prune(self) -> None:
         """Forget those that no item uses."""
@@ -48,4 +64,10 @@ class AclStore:
         unused = select(acls.c.digest).where(acls.c.source == self._source).except_(select(used.subquery()))
         with self._database.write() as connection:
             connection.execute(delete(acls).where(acls.c.source == self._source, acls.c.digest.in_(unused)))
+            if groups := set(self._rules.all()):
+                query = select(acls.c.body).where(acls.c.source == self._source, acls.c.body.contains(DERIVED))
+                allowed = (
+                    principal for body in connection.scalars(query) for principal in msgspec.json.decode(body)[0]
+                )
+                self._rules.remove(list(groups.difference(allowed)))
         self._stored.clear()

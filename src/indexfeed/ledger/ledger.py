@@ -24,7 +24,9 @@ from indexfeed.model.errors import LedgerError
 
 
 class Ledger:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, path: Path | None = None) -> None:
+        self.path = path
+        """Its file, if it has one. A stand-in or a copy has that of the real one."""
         self._database = database
         self.facts = Marks(database, "job", "fact")
         self.history = History(database)
@@ -59,7 +61,7 @@ class Ledger:
         with _temporary() as copy:
             with self._database.read() as original, copy.read() as connection:
                 (_copy_file if self._database.is_sqlite else _copy_rows)(original, connection)
-            yield Ledger(copy)
+            yield Ledger(copy, self.path)
 
 
 @contextmanager
@@ -80,10 +82,10 @@ def open_ledger(url: URL, create: bool) -> Iterator[Ledger]:
                     _pragmas(database, "journal_mode = WAL", "synchronous = FULL", "cache_size = -16000")
                 if version != HEAD:
                     migrate(database)
-                yield Ledger(database)
+                yield Ledger(database, path)
                 return
     with _temporary() as database:
-        yield Ledger(database)
+        yield Ledger(database, path)
 
 
 @contextmanager

@@ -101,8 +101,8 @@ class SourceLedger:
     def __init__(self, database: Database, number: int, name: str, state: SourceState) -> None:
         self.name = name
         self.state = state
-        self.acls = AclStore(database, number)
         self._owner = f"sources.{name}"
+        self.acls = AclStore(database, number, Marks(database, self._owner, "rule"))
         self.checkpoints = Marks(database, self._owner, "checkpoint")
         self.cursors = Marks(database, self._owner, "cursor")
         self.checksums = Marks(database, self._owner, "checksum")
@@ -239,9 +239,14 @@ class SourceLedger:
             found = self.get([row.id for row in page])
             yield [found[row.id] for row in page if row.id in found]
 
-    def live_numbers(self) -> Iterator[Sequence[Row[str, int, str]]]:
-        """The id, number and scope of every live item, a page at a time."""
-        return self._pages([_c.id, _c.number, _c.scope], _LIVE)
+    def live_numbers(self, scopes: Sequence[str] | None = None) -> Iterator[Sequence[Row[str, int, str]]]:
+        """The id, number and scope of every live item, or of those in a few scopes, a page at a time."""
+        return self._pages([_c.id, _c.number, _c.scope], _LIVE if scopes is None else _LIVE & _c.scope.in_(scopes))
+
+    def scope_sizes(self) -> dict[str, int]:
+        query = select(_c.scope, func.count()).where(self._mine, _LIVE).group_by(_c.scope)
+        with self._database.read() as connection:
+            return {row[0]: row[1] for row in connection.execute(query)}
 
     def acl_pairs(self) -> Generator[Sequence[tuple[str | None, str | None, bool]], None, None]:
         """Each distinct (acl, sent_acl, hidden) among the documents in the target. Write nothing until it is closed."""

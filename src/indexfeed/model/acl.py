@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct, field
 
 from indexfeed.model.digest import digest
+from indexfeed.model.gates import DERIVED, Gate, Gates, as_lists, derived_group, simplified
+from indexfeed.model.gates import PUBLIC as PUBLIC
 
-PUBLIC = "public"
 MAX_NAME = 512
 # Engines drop over-long terms in silence, and a dropped deny would open the document.
 _PRINCIPAL = re.compile(rf"public|(?:user|group):[^\0\ud800-\udfff]{{1,{MAX_NAME}}}")
@@ -32,12 +33,22 @@ def _ordered(principals: Iterable[str]) -> tuple[str, ...]:
 class Acl:
     """An unchangeable pair of allowed and denied principals. With no `allow`, nobody may read."""
 
-    __slots__ = ("_allow", "_deny", "digest")
+    __slots__ = ("_allow", "_deny", "digest", "rules")
 
-    def __init__(self, allow: Iterable[str] = (), deny: Iterable[str] = ()) -> None:
+    def __init__(self, allow: Iterable[str] = (), deny: Iterable[str] = (), rules: Iterable[Gates] = ()) -> None:
         self._allow = _ordered(allow)
         self._deny = _ordered(deny)
+        if any(principal.startswith(DERIVED) for principal in self._deny):
+            raise ValueError("a derived group can be allowed, but not denied")
         self.digest = digest((self._allow, self._deny))
+        self.rules = {group: gates for gates in rules if (group := derived_group(gates)) in self._allow}
+        """What decides who is in each derived group that it allows."""
+
+    @classmethod
+    def of_gates(cls, gates: Iterable[Gate]) -> "Acl":
+        """Plain lists where those are exact, and otherwise one derived group."""
+        rule = simplified(gates)
+        return cls(*lists) if (lists := as_lists(rule)) else cls([derived_group(rule)], rules=[rule])
 
     @property
     def allow(self) -> tuple[str, ...]:
@@ -61,7 +72,7 @@ class Acl:
             allow = self._allow
         else:
             allow = tuple(set(self._allow).intersection(other._allow))
-        return Acl(allow, self._deny + other._deny)
+        return Acl(allow, self._deny + other._deny, [*self.rules.values(), *other.rules.values()])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Acl) and self.digest == other.digest

@@ -25,6 +25,14 @@ class Context(Protocol):
         """Where the job keeps its own files. It may not exist yet."""
 
     @property
+    def own_files(self) -> Sequence[Path]:
+        """The files and folders that must never be indexed: the job file, its secrets, its ledger and its index."""
+
+    @property
+    def plugins_see_data(self) -> bool:
+        """Whether a plug-in could make use of raw content that no parser reads, such as an image."""
+
+    @property
     def naming(self) -> Naming:
         """Makes principals under this part's authority."""
 

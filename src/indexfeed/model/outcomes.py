@@ -1,7 +1,7 @@
 """What a source answers with, from a scan and from a fetch."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -87,12 +87,20 @@ class ScopeDenied(Struct, frozen=True):
     reason: str
 
 
+class ScopeEmptied(Struct, frozen=True):
+    """The scope is empty in the way that an outage would leave it. Its deletes wait for approval, however few."""
+
+    scope: str
+
+
 class Fetched(Struct, gc=False):
     """An entry's documents: its own, with its id, and any members, whose ids begin with its id and `!/`."""
 
     entry: Entry
     """The entry that was asked for, or a copy with the version and ACL that the fetch found."""
     documents: Sequence[Document]
+    values: Mapping[str, object] | None = None
+    """For declared attributes: the item's raw values by name, where its own document does not have them all."""
 
 
 class Skipped(Struct, frozen=True):
@@ -109,7 +117,7 @@ class Failed(Struct, frozen=True):
     reason: str
 
 
-ScopeOutcome: TypeAlias = ScopeListed | ScopeUnchanged | ScopeFailed | ScopeDenied
+ScopeOutcome: TypeAlias = ScopeListed | ScopeUnchanged | ScopeFailed | ScopeDenied | ScopeEmptied
 ScanOutcome: TypeAlias = list[Entry] | Gone | Unidentified | Partition | Cursor | ScopeOutcome
 FetchOutcome: TypeAlias = Fetched | Gone | Skipped | Failed
 
@@ -128,3 +136,15 @@ def id_fault(id: str) -> str | None:
 def all_sound(ids: Sequence[str]) -> bool:
     """A quick test of a whole batch. If it fails, ask `id_fault` about each id."""
     return all(ids) and max(map(len, ids), default=0) <= MAX_ID_BYTES // 4 and not _UNSTORABLE.search("".join(ids))
+
+
+def blob_member(document: Document, name: str, data: bytes) -> Document:
+    """A further binary value of an item, as a member with the item's fields."""
+    fields = {key: value for key, value in document.fields.items() if key not in ("mime_type", "extension")}
+    return Document(document.id + MEMBER_MARK + name, document.title, fields=fields, data=data)
+
+
+def containers_of(id: str) -> list[str]:
+    """The ids of what a member is in, outermost first."""
+    parts = id.split(MEMBER_MARK)
+    return [MEMBER_MARK.join(parts[:depth]) for depth in range(1, len(parts))]

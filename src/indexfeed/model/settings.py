@@ -1,4 +1,4 @@
-"""What settings models are made of: the strict base class, secrets, durations and paths."""
+"""What settings models are made of: the strict base class, secrets, durations, sizes and paths."""
 
 import re
 from dataclasses import dataclass, field
@@ -83,8 +83,18 @@ def _seconds(value: object) -> float:
 
 
 def duration(default: str) -> Any:
-    """The default of a `Duration` setting, written as in the job file."""
+    """The default of a `Duration` or `Size` setting, written as in the job file."""
     return Field(default=default, validate_default=True)
+
+
+def _bytes(value: object) -> int:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(?:([kmgt])i?)?b", str(value).strip().lower())
+    if not found:
+        raise ValueError('write a size with its unit, such as "500KB", "64MB" or "2GB"')
+    return int(float(found[1]) * (1 << 10 * " kmgt".index(found[2] or " ")))
+
+
+size = duration
 
 
 def _only(key: str) -> dict[str, Any]:
@@ -98,6 +108,7 @@ Secret = Annotated[
     WithJsonSchema({"anyOf": [{"type": "string"}, _only("env"), _only("file")], "writeOnly": True}),
 ]
 Duration = Annotated[float, BeforeValidator(_seconds), WithJsonSchema({"type": "string", "examples": ["30s"]})]
+Size = Annotated[int, BeforeValidator(_bytes), WithJsonSchema({"type": "string", "examples": ["64MB"]})]
 JobPath = Annotated[Path, AfterValidator(_in_job_folder)]
 Names = Annotated[
     list[str],

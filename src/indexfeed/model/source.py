@@ -9,7 +9,9 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import Field, field_validator
 
 from indexfeed.model.acl_rule import AclSetting
+from indexfeed.model.attribute import DeclaredAttribute
 from indexfeed.model.context import Extension
+from indexfeed.model.extraction import ExtractionSettings
 from indexfeed.model.link import LinkTemplate
 from indexfeed.model.outcomes import Entry, FetchOutcome, Partition, ScanOutcome
 from indexfeed.model.settings import Authority, Settings
@@ -30,6 +32,12 @@ class SourceSettings(Settings):
     """Delete documents that the source no longer lists."""
     hide_held: bool = False
     """Hide documents while their delete waits for approval."""
+    attributes: dict[str, DeclaredAttribute] = Field(default={})
+    """Values with a checked type, and their roles, by name. Each is a type, or a table."""
+    archives: bool = True
+    """Index the members of archives and the attachments of mails."""
+    extraction: ExtractionSettings = Field(default_factory=ExtractionSettings)
+    """Limits and choices for turning binary content into text."""
     batch_size: int = Field(default=1000, ge=1, le=10_000)
     """The most entries that one worker takes at a time."""
 
@@ -53,6 +61,8 @@ class Proposal:
     settings: dict[str, Any]
     comments: dict[str, str] = field(default_factory=dict)
     """What to say above a key."""
+    access: str = "All of them are public: set each one's acl before others use the index."
+    """What to tell the user about who may read."""
 
 
 S = TypeVar("S", bound=SourceSettings)
@@ -81,6 +91,19 @@ class Source(Extension[S], ABC):
     @abstractmethod
     def fetch(self, entries: Sequence[Entry]) -> Iterable[FetchOutcome]:
         """One outcome for each entry, in any order."""
+
+    def peek(self, entries: Sequence[Entry]) -> Iterable[FetchOutcome]:
+        """As `fetch`, but the documents need no content. Key and hash attributes ask this of every entry."""
+        return self.fetch(entries)
+
+    def why_left_out(self, id: str) -> str | None:
+        """For `explain`: why a scan does not list this id, if the item exists and a setting leaves it out."""
+        return None
+
+    @classmethod
+    def own_directory(cls, settings: S) -> Mapping[str, Any] | None:
+        """The table of the directory that knows the groups in this source's own ACLs. The job gets it unasked."""
+        return None
 
     @classmethod
     def propose(cls, location: str, folder: Path) -> Sequence[Proposal] | None:

@@ -68,3 +68,10 @@ STANDARD_FIELDS: dict[str, Callable[[object], FieldValue]] = {
     "modified": as_moment,
     "breadcrumbs": as_links,
 }
+
+
+def describe_file(name: str, size: int | None, modified: datetime | None) -> dict[str, FieldValue]:
+    """The fields of a file, or of an archive's member."""
+    stem, _, extension = name.rpartition(".")
+    values = {"name": name, "size": size, "modified": modified, "extension": stem and extension.lower()}
+    return {key: value for key, value in values.items() if value is not None and value != ""}

@@ -1,28 +1,21 @@
 """Takes fetched documents to the form that a target is sent: the job's rules, plug-ins, then the content hash."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from msgspec import Struct
-from xxhash import xxh3_128_hexdigest
 
-from indexfeed.model.acl import Acl, EditableAcl
+from indexfeed.model.acl import Acl
 from indexfeed.model.digest import digest
-from indexfeed.model.document import Document, pack
-from indexfeed.model.outcomes import MEMBER_MARK, Entry, Failed, Fetched, Skipped, id_fault
+from indexfeed.model.document import Document
+from indexfeed.model.outcomes import MEMBER_MARK, Entry, Failed, Fetched, id_fault
 from indexfeed.model.source import Source, SourceSettings
+from indexfeed.pipeline.attributes import Attributes
+from indexfeed.pipeline.extractor import Extractor
 from indexfeed.pipeline.job_rules import JobRules
+from indexfeed.pipeline.members import Unpacker
 from indexfeed.pipeline.plugin import Plugin
-
-
-class Ready(Struct, gc=False):
-    """A finished document, with its ACL before aliasing."""
-
-    id: str
-    document: Document
-    acl: Acl
-    packed: bytes
-    content_hash: str
+from indexfeed.pipeline.stages import Ready, Result, Stages
 
 
 class Processed(Struct, gc=False):
@@ -30,37 +23,60 @@ class Processed(Struct, gc=False):
 
     entry: Entry
     acl: Acl
-    results: list[Ready | Skipped | Failed]
+    results: list[Result]
+    later: Iterable[list[Result]] | None = None
+    """Archives and their members, which are only unpacked as this is read."""
+
+    def everything(self) -> Iterator[Result]:
+        yield from self.results
+        for results in self.later or ():
+            yield from results
 
 
 class Pipeline:
     """For one source."""
 
     def __init__(self, name: str, source: Source[SourceSettings], plugins: Sequence[Plugin]) -> None:
+        settings = source.settings
         self._name = name
         self._source = source
         self._rules = JobRules(source)
-        self._plugins = sorted(plugins, key=lambda plugin: plugin.settings.stage != "crawled")
+        self._attributes = Attributes(settings.attributes) if settings.attributes else None
+        self._plugins = plugins
+        self._extractor = Extractor(settings.extraction)
+        self._stages = Stages(settings, plugins, self._extractor)
+        self._unpacker = Unpacker(settings.extraction, self._extractor, self._stages)
         self.listed = self._rules.listed
-        self.may_set_acl = bool(plugins)
+        self.may_set_acl = any(plugin.sets_permissions for plugin in plugins)
         """A plug-in may derive permissions from content, so the source's own ACL is never the last word."""
 
     @cached_property
     def checksum(self) -> str:
         """Changes when the same entry could give a different document."""
-        return digest([self._source.settings.shape(), [plugin.checksum() for plugin in self._plugins]])[:16]
+        settings = self._source.settings
+        common = settings.model_dump(mode="json", include={"attributes", "archives"})
+        plugins = [plugin.checksum() for plugin in self._plugins]
+        return digest([settings.shape(), common, self._extractor.checksum(), plugins])[:16]
 
     def start(self) -> None:
         for plugin in self._plugins:
             plugin.start()
+
+    def close(self) -> None:
+        self._extractor.close()
+        for plugin in self._plugins:
+            plugin.close()
 
     def process(self, batch: Sequence[Fetched]) -> list[Processed | Failed]:
         """One outcome for each entry, in order."""
         outcomes: list[Processed | Failed] = []
         documents: list[Document] = []
         owners: list[Processed] = []
+        attributes = self._attributes
         for fetched in batch:
             try:
+                if attributes:
+                    attributes.apply(fetched)
                 if len(fetched.documents) != 1 or fetched.documents[0].id != fetched.entry.id:
                     _check_members(fetched)
                 entry, acl = self._rules.fetched(fetched.entry, fetched.documents)
@@ -72,40 +88,15 @@ class Pipeline:
                 document.source = self._name
                 documents.append(document)
                 owners.append(owner)
-        if self._plugins:
-            documents, owners = self._through_plugins(documents, owners)
-        for document, owner in zip(documents, owners, strict=True):
-            owner.results.append(self._finish(document, owner.acl))
+        results = self._stages.run(documents, [owner.acl for owner in owners], attributes.trust if attributes else None)
+        archives: dict[str, list[Ready]] = {}
+        for result, owner in zip(results, owners, strict=True):
+            if type(result) is Ready and result.container:
+                archives.setdefault(owner.entry.id, []).append(result)
+                owner.later = self._unpacker.results(archives[owner.entry.id])
+            else:
+                owner.results.append(result)
         return outcomes
-
-    def _through_plugins(
-        self, documents: list[Document], owners: list[Processed]
-    ) -> tuple[list[Document], list[Processed]]:
-        for document, owner in zip(documents, owners, strict=True):
-            document.acl = EditableAcl(set(owner.acl.allow), set(owner.acl.deny))
-        for plugin in self._plugins:
-            results = list(zip(plugin.apply(documents), owners, strict=True))
-            documents, owners = [], []
-            for result, owner in results:
-                if isinstance(result, Document):
-                    documents.append(result)
-                    owners.append(owner)
-                else:
-                    owner.results.append(result)
-        return documents, owners
-
-    def _finish(self, document: Document, acl: Acl) -> Ready | Failed:
-        try:
-            if self._plugins:
-                acl = Acl(document.acl.allow, document.acl.deny)
-                document.notes = tuple(map(str, document.notes))
-            if document.data is not None and document.content is None:
-                document.notes += ("content: left out, as text is not extracted from binary data",)
-            document.data = None
-            packed = pack(document)
-        except (ValueError, TypeError, AttributeError) as error:  # a plug-in can put anything anywhere
-            return Failed(document.id, str(error))
-        return Ready(document.id, document, acl, packed, xxh3_128_hexdigest(packed))
 
 
 def _check_members(fetched: Fetched) -> None:

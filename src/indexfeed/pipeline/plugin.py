@@ -1,36 +1,45 @@
 """A user's rule that sees each document."""
 
-import importlib
 import importlib.util
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import field_validator
+from pydantic import Field, field_validator, model_validator
 
-from indexfeed.clients.fence import Breach, Fence
+from indexfeed.clients.fence import Breach, Pool, Terms
 from indexfeed.model.context import Context
 from indexfeed.model.digest import digest
 from indexfeed.model.document import Document
-from indexfeed.model.errors import describe
+from indexfeed.model.errors import describe, suggest
 from indexfeed.model.outcomes import Failed, Skipped
-from indexfeed.model.settings import Duration, Names, Settings, duration
+from indexfeed.model.settings import Duration, Names, Settings, Size, duration, size
+from indexfeed.pipeline.plugin_loader import load
+from indexfeed.pipeline.rules import RULES
 
 
 class PluginSettings(Settings):
-    call: str
+    call: str | None = None
     """The function: `FILE.py:NAME` or `PACKAGE.MODULE:NAME`."""
+    rule: str | None = None
+    """In place of `call`: a built-in rule."""
+    options: dict[str, Any] = Field(default={})
+    """The function's keyword arguments, or the rule's options."""
     stage: Literal["crawled", "parsed"] = "parsed"
-    """Plug-ins at `crawled` run before those at `parsed`."""
+    """`crawled` is before text extraction, and `parsed` after it."""
     sources: Names | None = None
     """The sources that it applies to. By default, all."""
+    sets_permissions: bool = True
+    """False promises that the function neither reads nor changes `acl`, so a change of permissions needs no fetch."""
     fenced: bool = True
-    """Run it in a child process, so that a hang or a crash fails one document only."""
+    """Run the function in a child process, so that a hang or a crash fails one document only."""
     timeout: Duration = duration("30s")
-    """How long a fenced plug-in may take over one document."""
+    """How long a fenced function may take over one document."""
+    memory: Size = size("2GB")
+    """How much memory each of its processes may take."""
+    processes: int = Field(default=1, ge=1, le=256)
+    """How many processes run it side by side."""
 
     @field_validator("call")
     @classmethod
@@ -40,47 +49,83 @@ class PluginSettings(Settings):
             raise ValueError("write FILE.py:FUNCTION or PACKAGE.MODULE:FUNCTION")
         return call
 
+    @field_validator("rule")
+    @classmethod
+    def _names_a_rule(cls, rule: str) -> str:
+        if rule not in RULES:
+            raise ValueError(f"is not a built-in rule; {suggest(rule, RULES)}")
+        return rule
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.call is None) == (self.rule is None):
+            raise ValueError("needs either call, for a function of yours, or rule, for a built-in one")
+        return self
+
 
 class Plugin:
+    """For one source. Thread-safe."""
+
     def __init__(self, settings: PluginSettings, context: Context) -> None:
         self.settings = settings
         self._context = context
-        self._load = partial(load, settings.call, context.folder)
-        self._fence = Fence(self._load, settings.timeout)
-        self._function: Callable[[Any], Any] | None = None
         self._mutex = threading.Lock()
+        self._function: Callable[[Any], Any] | None = None
+        self._pool: Pool | None = None
+        if settings.rule:
+            rule = RULES[settings.rule].model_validate(settings.options)
+            self.sets_permissions = rule.sets_permissions
+            self._who = f"the rule {settings.rule}"
+            self._function = rule.build(context.naming)
+            return
+        self.sets_permissions = settings.sets_permissions
+        self._who = f"the plug-in {settings.call}"
+        self._load = partial(load, settings.call or "", context.folder, settings.options)
+        if settings.fenced:
+            self._pool = Pool(self._load, Terms(settings.timeout, settings.memory), settings.processes)
 
     def checksum(self) -> str:
-        """Changes with the plug-in's name, its stage, or the file that defines it."""
-        module = self.settings.call.rpartition(":")[0]
+        """Changes with the plug-in's name, stage and options, or the file that defines it."""
+        settings = self.settings
+        said = ascii([settings.call, settings.rule, settings.stage, settings.options, self.sets_permissions])
+        if settings.call is None:
+            return digest([said, self._context.naming.authority if self.sets_permissions else None])
+        module = settings.call.rpartition(":")[0]
         try:
             spec = None if module.endswith(".py") else importlib.util.find_spec(module)
             code = (self._context.folder / (spec.origin if spec and spec.origin else module)).read_bytes()
         except (OSError, ImportError, ValueError):
             raise self._context.error("call", f'cannot find "{module}"') from None
-        return digest([self.settings.call, self.settings.stage, code])
+        return digest([said, code])
 
     def start(self) -> None:
         """Load the function, or raise a JobError that says why it cannot be loaded."""
-        with self._mutex:
-            try:
-                breach = self._fence.start() if self.settings.fenced else None
-                if not self.settings.fenced and self._function is None:
-                    self._function = self._load()
-            except Exception as error:
-                breach = Breach(describe(error))
+        try:
+            breach = self._pool.start() if self._pool else None
+            if not self._pool and self._function is None:
+                self._function = self._load()
+        except (Exception, SystemExit) as error:
+            breach = Breach(describe(error))
         if breach:
             raise self._context.error("call", f'cannot load "{self.settings.call}": {breach.reason}')
 
     def apply(self, documents: Sequence[Document]) -> list[Document | Skipped | Failed]:
-        """Call `start` first. Calls never overlap, so a plug-in need not be thread-safe."""
+        """Call `start` first. Calls never overlap in one process, so a plug-in need not be thread-safe."""
         ids = [document.id for document in documents]
-        with self._mutex:
-            results = self._fence.map(documents) if self.settings.fenced else list(map(self._call, documents))
-        return [self._judge(id, result) for id, result in zip(ids, results, strict=True)]
+        if self._pool:
+            share = -(-len(documents) // self.settings.processes) or 1
+            results = self._pool.map([documents[at : at + share] for at in range(0, len(documents), share)])
+        else:
+            with self._mutex:
+                results = list(map(self._call, documents))
+        return [
+            result if type(result) is Document and result.id == id else self._judge(id, result)
+            for id, result in zip(ids, results, strict=True)
+        ]
 
     def close(self) -> None:
-        self._fence.close()
+        if self._pool:
+            self._pool.close()
 
     def _call(self, document: Document) -> Any:
         assert self._function is not None
@@ -89,30 +134,13 @@ class Plugin:
         except (Exception, SystemExit) as error:
             return Breach(f"raised {describe(error)}")
 
-    def _judge(self, id: str, result: object) -> Document | Skipped | Failed:
-        who = f"the plug-in {self.settings.call}"
+    def _judge(self, id: str, result: object) -> Skipped | Failed:
+        who = self._who
         match result:
             case Document():
-                return result if result.id == id else Failed(id, f"{who} changed the document's id")
+                return Failed(id, f"{who} changed the document's {'class' if result.id == id else 'id'}")
             case None:
                 return Skipped(id, f"{who} dropped it")
             case Breach(reason):
                 return Failed(id, f"{who} {reason}")
         return Failed(id, f"{who} returned a {type(result).__name__}, not a Document or None")
-
-
-def load(call: str, folder: Path) -> Callable[[Any], Any]:
-    place, _, name = call.rpartition(":")
-    if place.endswith(".py"):
-        path = folder / place
-        module = type(sys)(f"indexfeed_plugin_{digest(str(path))[:8]}")
-        module.__file__ = str(path)
-        sys.modules[module.__name__] = module
-        # Not through the import system, whose cache could run older code than the checksum saw.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    else:
-        module = importlib.import_module(place)
-    function: Callable[[Any], Any] | None = getattr(module, name, None)
-    if not callable(function):
-        raise ImportError(f'it has no function "{name}"')
-    return function

@@ -10,7 +10,7 @@ from indexfeed.ledger.item import UNKNOWN, Item
 from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.acl import Acl
 from indexfeed.model.errors import suggest
-from indexfeed.model.outcomes import id_fault
+from indexfeed.model.outcomes import containers_of, id_fault
 from indexfeed.query.reader import Reader
 
 State = Literal["indexed", "pending", "skipped", "failed", "held", "deleted", "unknown"]
@@ -34,11 +34,13 @@ def explain(parts: Parts, source: str, id: str, reader: Reader | None = None) ->
     item = book.get([id]).get(id) if book and not id_fault(id) else None
     acl = None
     if book is None or item is None:
-        explanation = Explanation("unknown", _never_seen(book))
+        explanation = _unlisted(parts, source, book, id)
     elif book.any_in_flight([id]):
         explanation = Explanation("pending", f"sent at {when(item.changed)}, and not confirmed by the target yet")
     else:
         explanation = Explanation(*standing(item))
+        if explanation.state in ("deleted", "held") and (why := _why_left_out(parts, source, id)):
+            explanation.reason += f"; it still exists, but {why}"
         if acl := book.acls.get([item.sent_acl]).get(item.sent_acl or ""):
             explanation.allow, explanation.deny = acl.allow, acl.deny
     if reader:
@@ -73,6 +75,21 @@ def standing(item: Item) -> tuple[State, str]:
 
 def when(seconds: int) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _unlisted(parts: Parts, source: str, book: SourceLedger | None, id: str) -> Explanation:
+    if why := _why_left_out(parts, source, id):
+        return Explanation("skipped", why)
+    outer = [] if id_fault(id) else containers_of(id)
+    found = book.get(outer) if book else {}
+    if container := next((found[one] for one in reversed(outer) if one in found), None):
+        state, reason = standing(container)
+        return Explanation("unknown", f"{container.id} has not given a member of this name. It is {state}: {reason}")
+    return Explanation("unknown", _never_seen(book))
+
+
+def _why_left_out(parts: Parts, source: str, id: str) -> str | None:
+    return parts.source(source).why_left_out(id) if source in parts.file.sources else None
 
 
 def _never_seen(book: SourceLedger | None) -> str:

@@ -8,6 +8,7 @@ from indexfeed.ledger.memberships import DirectoryState
 from indexfeed.ledger.source_ledger import SourceState
 from indexfeed.model.acl import PUBLIC, check_principal
 from indexfeed.model.errors import JobError, LedgerError
+from indexfeed.model.gates import passes
 from indexfeed.model.naming import fold
 
 
@@ -53,7 +54,10 @@ def _find_reader(parts: Parts, name: str) -> Reader:
         _require_present_names(parts, directory, section, states[directory])
     for source in parts.file.sources.keys() & books.keys():
         _require_present_names(parts, source, parts.file.sources[source], books[source].state)
-    return Reader(user, parts.ledger.memberships.groups_of(user))
+    groups = parts.ledger.memberships.groups_of(user)
+    principals = Reader(user, groups).principals
+    rules = (rule for book in books.values() for rule in book.acls.rules().items())
+    return Reader(user, groups | {group: user for group, gates in rules if passes(gates, principals)})
 
 
 def _require_present_names(parts: Parts, name: str, section: Section, state: DirectoryState | SourceState) -> None:

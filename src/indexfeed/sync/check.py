@@ -1,7 +1,7 @@
 """Connects to everything in a job and makes a few documents, changing nothing."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -23,7 +23,8 @@ from indexfeed.model.outcomes import (
 )
 from indexfeed.model.report import Status
 from indexfeed.model.source import Source
-from indexfeed.pipeline.pipeline import Processed, Ready
+from indexfeed.pipeline.pipeline import Processed
+from indexfeed.pipeline.stages import Ready
 from indexfeed.sync.directories import read_directory
 from indexfeed.sync.fetching import fetch_all
 
@@ -97,7 +98,8 @@ def _source(parts: Parts, name: str, part: PartCheck) -> None:
         part.notes.append("it listed nothing")
     fetched = list(fetch_all(source, entries))
     outcomes = [*pipeline.process([one for one in fetched if isinstance(one, Fetched)]), *fetched]
-    for result in (r for one in outcomes for r in (one.results[:_SAMPLES] if isinstance(one, Processed) else [one])):
+    results = (islice(one.everything(), _SAMPLES) if isinstance(one, Processed) else [one] for one in outcomes)
+    for result in chain.from_iterable(results):
         if isinstance(result, Ready):
             document, acl = result.document, parts.resolver(name).acls([result.acl])[result.acl.digest]
             content = document.content and document.content[:_CONTENT_SHOWN]

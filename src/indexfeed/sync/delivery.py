@@ -137,7 +137,7 @@ class Delivery:
             task, ticket.task = ticket.task, None  # it holds the rows, and the ticket outlives it
             for batch in task() if task else ():
                 self._send(batch, ticket.resend)
-                if self._error:
+                if self._error or self._control.stop.is_set():  # the rest of a task can be many documents to parse
                     return
             task, batch = None, ()
             with self._changed:

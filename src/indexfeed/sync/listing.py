@@ -42,6 +42,7 @@ class Listing:
         self.new_repeats = False
         self.checksums: dict[str, str] = {}
         self.unchanged_scopes: set[str] = set()
+        self.emptied_scopes: set[str] = set()
         self.unsettled_scopes: set[str] = set()
         self.finished_scopes: set[str] = set()
         self.failed_scopes: set[str] = set()

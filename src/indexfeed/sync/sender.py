@@ -46,6 +46,8 @@ class Sender:
         for _ in range(2):
             batch, acls = self._resolve(batch)
             operations = list(map(steps.operation, batch, acls, repeat(resend)))
+            # Even if nothing is sent: after a lost ledger, the target has groups whose rules are known nowhere.
+            self._book.acls.add([acl for acl in acls if acl and acl.rules])
             number = self._mark_in_flight(batch, operations)
             faults = self._write(operations) if number else {}
             counts = Counter(map(steps.count, batch, operations))

@@ -79,6 +79,7 @@ class SourceRun:
                 tally.error = error
             else:
                 self._converge(route, tally)
+                route.pipeline.close()
             with tally.afterthought():
                 align_permissions(book, delivery, resolver)
             book.update(aliasing=aliasing)

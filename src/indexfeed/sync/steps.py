@@ -11,7 +11,7 @@ from indexfeed.model.errors import storable
 from indexfeed.model.outcomes import MEMBER_MARK
 from indexfeed.model.report import Count
 from indexfeed.model.target import Absent, Delete, Fault, Operation, Rejected, SetAcl, Upsert
-from indexfeed.pipeline.pipeline import Ready
+from indexfeed.pipeline.stages import Ready
 
 UNCONFIRMED = "its last write was not confirmed"
 

@@ -1,16 +1,17 @@
 """After a whole pass: scopes that were listed to their end lose what was not seen in them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from msgspec.structs import replace
+from sqlalchemy import Row
 
 from indexfeed.clients.scratch import scratch_database
 from indexfeed.ledger.item import UNKNOWN, Item
 from indexfeed.ledger.source_ledger import Baseline, SourceLedger
 from indexfeed.model.errors import storable
-from indexfeed.model.outcomes import MEMBER_MARK
+from indexfeed.model.outcomes import containers_of
 from indexfeed.model.scope import covering, lineage
 from indexfeed.sync import steps
 from indexfeed.sync.delivery import Delivery
@@ -22,6 +23,7 @@ from indexfeed.sync.work import REPORTED_GONE
 _HIDDEN_WHILE_HELD = "its delete is held"
 _RULE_CHANGED = "the source's acl setting has changed since it was last listed"
 _BATCH = 2000
+_FEW_SCOPES = 500
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Sweep:
     def _missing(self) -> Iterator[Item]:
         """The documents whose delete is subject to the hold. Every other unseen item is dealt with on the way."""
         listing = self._listing
-        for page in self._book.live_numbers():
+        for page in self._candidates():
             unseen = [(id, scope) for id, number, scope in page if number not in listing.seen]
             ids = [id for id, scope in unseen if covering(scope, listing.unchanged_scopes) is None]
             listing.unchanged += len(unseen) - len(ids)
@@ -95,6 +97,17 @@ class Sweep:
                     yield item
             self._send(batch)
 
+    def _candidates(self) -> Iterable[Sequence[Row[str, int, str]]]:
+        """Every live item, or where nearly all scopes are unchanged, those of the rest."""
+        listing = self._listing
+        if listing.unchanged_scopes:
+            sizes = self._book.scope_sizes()
+            rest = [scope for scope in sizes if covering(scope, listing.unchanged_scopes) is None]
+            if len(rest) <= _FEW_SCOPES:
+                listing.unchanged += sum(sizes.values()) - sum(sizes[scope] for scope in rest)
+                return self._book.live_numbers(rest) if rest else ()
+        return self._book.live_numbers()
+
     def _was_listed(self, item: Item) -> bool:
         listing = self._listing
         if item.scope == UNKNOWN:  # found in the target, so it could belong to any scope
@@ -105,8 +118,7 @@ class Sweep:
 
     def _in_failed_entries(self, items: Collection[Item]) -> set[str]:
         """Items that were found in the target are not known as members until their entry has been fetched."""
-        parts = {item.id: item.id.split(MEMBER_MARK) for item in items if item.scope == UNKNOWN}
-        outer = [(id, MEMBER_MARK.join(part[:n])) for id, part in parts.items() for n in range(1, len(part))]
+        outer = [(item.id, entry) for item in items if item.scope == UNKNOWN for entry in containers_of(item.id)]
         entries = self._book.get([entry for _, entry in outer])
         return {id for id, entry in outer if entry in entries and entries[entry].state == "failed"}
 
@@ -116,6 +128,7 @@ class Sweep:
     def _hold_or_delete(self, item: Item, large: bool) -> Step:
         # With a scope unlisted, part of a standing hold is out of sight, and the rest only looks small.
         waits = large or (item.held is not None and not self._listing.complete)
+        waits = waits or covering(item.scope, self._listing.emptied_scopes) is not None
         if self._is_approved(item) or not waits:
             return steps.deleted(item, self._rules.reason)
         hidden = self._hidden(replace(item, hidden=None) if item.hidden == _HIDDEN_WHILE_HELD else item)

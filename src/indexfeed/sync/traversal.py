@@ -154,6 +154,8 @@ class Traversal:
                     listing.checksums[scope] = checksum
             case outcomes.ScopeUnchanged(scope):
                 listing.unchanged_scopes.add(scope)
+            case outcomes.ScopeEmptied(scope):
+                listing.emptied_scopes.add(escaped(scope))
             case outcomes.ScopeFailed("", reason):
                 self._fail(Partition(), SourceError(reason))
             case outcomes.ScopeFailed(scope, reason):

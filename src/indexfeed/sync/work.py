@@ -1,6 +1,7 @@
 """What a worker does with changed entries: fetch, run the pipeline, and decide the step for every document."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,9 +10,10 @@ from indexfeed.ledger.item import Item
 from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.acl import Acl
 from indexfeed.model.errors import escaped, storable
-from indexfeed.model.outcomes import Failed, Fetched, Gone, Skipped
+from indexfeed.model.outcomes import Entry, Failed, Fetched, Gone, Skipped, containers_of
 from indexfeed.model.source import Source
-from indexfeed.pipeline.pipeline import Pipeline, Processed, Ready
+from indexfeed.pipeline.pipeline import Pipeline, Processed
+from indexfeed.pipeline.stages import Ready, Result
 from indexfeed.sync import steps
 from indexfeed.sync.compare import Change, acl_digest, needs_fetch, same_content
 from indexfeed.sync.fetching import fetch_all, in_groups
@@ -49,54 +51,84 @@ class Work:
         for group in in_groups(fetch_all(self._source, [change.entry for change in wanted.values()]) if wanted else ()):
             processed = self._pipeline.process([outcome for outcome in group if type(outcome) is Fetched])
             batch: list[Step] = []
+            families: list[Processed] = []
             moment = steps.now()
             for outcome in [*processed, *(outcome for outcome in group if not isinstance(outcome, Fetched))]:
                 id = outcome.entry.id if isinstance(outcome, Processed) else outcome.id
-                batch += self._steps(wanted[id], outcome, members.get(id, ()), moment)
+                change = wanted[id]
+                self._note_drift(change.entry, outcome)
+                if isinstance(outcome, Gone):
+                    batch += self._remove(change.item, members.get(id, ())) if change.item and change.item.live else []
+                elif isinstance(outcome, Failed):
+                    batch += self._fail_entry(change, outcome.reason, members.get(id, ()))
+                else:
+                    made = outcome if isinstance(outcome, Processed) else Processed(change.entry, Acl(), [outcome])
+                    if made.later or id in members or len(made.results) != 1 or made.results[0].id != id:
+                        families.append(made)
+                    else:
+                        own = self._own_item(change, made.entry, moment)
+                        batch.append(self._document(change, change.item, own, made.results[0], made.acl))
             yield batch
+            for made in families:
+                yield from self._family(wanted[made.entry.id], made)
 
     def gone(self, ids: Sequence[str]) -> Iterator[list[Step]]:
         items = [item for item in self._book.get(ids).values() if item.live and not item.parent]
         members = self._book.members(ids)
         yield [step for item in items for step in self._remove(item, members.get(item.id, ()))]
 
-    def _steps(
-        self, change: Change, outcome: Processed | Gone | Skipped | Failed, members: Sequence[Item], moment: int
-    ) -> list[Step]:
-        listed = change.entry
+    def _note_drift(self, listed: Entry, outcome: Processed | Gone | Skipped | Failed) -> None:
         found = outcome.entry if isinstance(outcome, Processed) else listed
         if type(outcome) is Gone or found.version != listed.version or listed.acl not in (found.acl, None):
             self.drifted.add(listed.scope)
-        if isinstance(outcome, Processed):
-            return self._documents(change, outcome, members, moment)
-        if isinstance(outcome, Gone):
-            return self._remove(change.item, members) if change.item and change.item.live else []
-        if isinstance(outcome, Failed):
-            return self._fail_entry(change, outcome.reason, members)
-        return self._documents(change, Processed(change.entry, Acl(), [outcome]), members, moment)
 
-    def _documents(self, change: Change, processed: Processed, members: Sequence[Item], moment: int) -> list[Step]:
-        entry, results = processed.entry, processed.results
+    def _own_item(self, change: Change, entry: Entry, moment: int) -> Item:
         own = Item(entry.id, change.number, "indexed", moment, change.entry.scope, escaped(entry.version))
         own.pipeline = self._pipeline.checksum
         own.source_acl = acl_digest(entry) if change.entry.acl else ""
         own.locator, own.repeats = change.entry.locator, change.repeats
-        if len(results) == 1 and results[0].id == entry.id and not members:
-            return [self._document(change, change.item, own, results[0], processed.acl)]
-        by_id = {result.id: result for result in results}
-        olds = self._book.get([id for id in by_id if id != entry.id])
-        if taken := [old.id for old in olds.values() if old.parent != entry.id and old.live and old.acl]:
-            return self._fail_entry(change, f"another document has the id of its member {taken[0]}", members)
-        result = by_id.pop(entry.id, Skipped(entry.id, "it has no document of its own"))
-        batch = [steps.deleted(old, f"it is no longer part of {entry.id}") for old in members if old.id not in by_id]
-        for id, member in by_id.items():
-            new = Item(id, own.number, "indexed", moment, own.scope, parent=entry.id)
-            batch.append(self._document(change, olds.get(id), new, member, processed.acl))
-        return [*batch, self._document(change, change.item, own, result, processed.acl)]
+        return own
 
-    def _document(
-        self, change: Change, old: Item | None, new: Item, result: Ready | Skipped | Failed, acl: Acl
-    ) -> Step:
+    def _family(self, change: Change, made: Processed) -> Iterator[list[Step]]:
+        """An entry with members. They go first, in parts, and the entry has no version until all have gone."""
+        id, old = change.entry.id, change.item
+        own = self._own_item(change, made.entry, steps.now())
+        if made.later:
+            begun = old if old and old.live else Item(id, own.number, "pending", own.changed, own.scope)
+            yield [Step(old, replace(begun, version=None))]
+            old = self._book.get([id])[id]
+        result: Result = Skipped(id, "it has no document of its own")
+        made_now: set[str] = set()
+        unopened: set[str] = set()
+        batch: list[Step] = []
+        for results in chain([made.results], made.later or ()):
+            by_id = {one.id: one for one in results}
+            result = by_id.pop(id, result)
+            olds = self._book.get(list(by_id))
+            if taken := [one.id for one in olds.values() if one.parent != id and one.live and one.acl]:
+                result = Failed(id, f"another document has the id of its member {taken[0]}")
+                break
+            made_now.update(by_id)
+            unopened.update(one.id for one in by_id.values() if isinstance(one, Failed))
+            for one in by_id.values():
+                new = Item(one.id, own.number, "indexed", steps.now(), own.scope, parent=id)
+                batch.append(self._document(change, olds.get(one.id), new, one, made.acl))
+            if made.later and batch:
+                yield batch
+                batch = []
+        members = self._book.members([id]).get(id, [])
+        unopened.update([id] if isinstance(result, Failed) else [])
+        for member in members:
+            if member.id in made_now:
+                if made.later and (member.hidden or member.state not in ("indexed", "skipped")):
+                    own.version = None  # only a fetch of the entry tries the member again
+            elif unopened.isdisjoint(containers_of(member.id)):
+                batch.append(steps.deleted(member, f"it is no longer part of {id}"))
+            else:
+                batch.append(self._kept(change, member, made.acl))
+        yield [*batch, self._document(change, old, own, result, made.acl)]
+
+    def _document(self, change: Change, old: Item | None, new: Item, result: Result, acl: Acl) -> Step:
         if isinstance(result, Ready):
             new.content, new.acl = result.content_hash, result.acl.digest
             if result.document.notes:
@@ -110,11 +142,14 @@ class Work:
     def _fail_entry(self, change: Change, reason: str, members: Sequence[Item]) -> list[Step]:
         entry, old = change.entry, change.item
         attempt = Item(entry.id, change.number, "failed", 0, entry.scope, locator=entry.locator, repeats=change.repeats)
-        batch = [steps.failed(old, attempt, reason, *self._acls_after_failure(change, old, entry.acl))]
-        for member in members:
-            batch.append(steps.narrowed(member, *self._acls_after_failure(change, member, entry.acl)))
-            batch[-1].new.scope = entry.scope
-        return batch
+        failed = steps.failed(old, attempt, reason, *self._acls_after_failure(change, old, entry.acl))
+        return [failed, *(self._kept(change, member, entry.acl) for member in members)]
+
+    def _kept(self, change: Change, member: Item, acl: Acl | None) -> Step:
+        """What holds it could not be opened, so it may or may not still be there."""
+        step = steps.narrowed(member, *self._acls_after_failure(change, member, acl))
+        step.new.scope, step.new.number = change.entry.scope, change.number
+        return step
 
     def _acls_after_failure(self, change: Change, old: Item | None, acl: Acl | None) -> tuple[Acl | None, Acl | None]:
         """The ACL that `old` has, and the one that its new version would have had. None where that is unknown."""

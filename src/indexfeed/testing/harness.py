@@ -21,6 +21,8 @@ class MemoryContext:
     job: str
     naming: Naming = field(default_factory=Naming)
     store: dict[str, str] = field(default_factory=dict)
+    own_files: Sequence[Path] = ()
+    plugins_see_data: bool = False
 
     @property
     def state_folder(self) -> Path:

@@ -17,6 +17,7 @@ from indexfeed.model.outcomes import (
     Partition,
     ScanOutcome,
     ScopeDenied,
+    ScopeEmptied,
     ScopeFailed,
     ScopeListed,
     ScopeUnchanged,
@@ -25,11 +26,12 @@ from indexfeed.model.outcomes import (
 )
 from indexfeed.model.scope import covering
 from indexfeed.model.source import Source
-from indexfeed.pipeline.pipeline import Pipeline, Processed, Ready
+from indexfeed.pipeline.pipeline import Pipeline, Processed
+from indexfeed.pipeline.stages import Ready
 from indexfeed.testing.harness import MemoryContext, build, require
 
 _CURSORS_TRIED = 3
-_OTHER_OUTCOMES = (Gone, Unidentified, Partition, Cursor, ScopeListed, ScopeFailed, ScopeDenied)
+_OTHER_OUTCOMES = (Gone, Unidentified, Partition, Cursor, ScopeListed, ScopeFailed, ScopeDenied, ScopeEmptied)
 
 
 def check_source(
@@ -49,8 +51,11 @@ def check_source(
     context = MemoryContext(folder, "conformance")
 
     def look() -> dict[str, tuple[str, object, str]]:
-        with closing(build(source, settings, context)) as fresh:
-            return _look(fresh)
+        with (
+            closing(build(source, settings, context)) as fresh,
+            closing(Pipeline("conformance", fresh, [])) as pipeline,
+        ):
+            return _look(fresh, pipeline)
 
     before = look()
     require(len(before) >= 2, "set up at least two items")
@@ -69,14 +74,13 @@ def check_source(
             _check_outage(fresh)
 
 
-def _look(source: Source[Any]) -> dict[str, tuple[str, object, str]]:
+def _look(source: Source[Any], pipeline: Pipeline) -> dict[str, tuple[str, object, str]]:
     """Each entry's version, ACL and content hashes."""
     entries: list[Entry] = []
     for partition, outcomes in _scan_all(source):
         entries += _check_scan(source, partition, outcomes)
     repeated = [id for id, count in Counter(entry.id for entry in entries).items() if count > 1]
     require(not repeated, f"a scan must list each id once, but listed {repeated[:3]} again")
-    pipeline = Pipeline("conformance", source, [])
     entries = pipeline.listed(entries)
     with ThreadPoolExecutor(2) as pool:  # as the engine does: in parallel, and entries may have been on disk
         halves = pool.map(
@@ -87,7 +91,7 @@ def _look(source: Source[Any]) -> dict[str, tuple[str, object, str]]:
     require(answered == sorted(entry.id for entry in entries), "fetch must give exactly one outcome for each entry")
     hashes = {}
     for outcome in [*pipeline.process([one for one in fetched if isinstance(one, Fetched)]), *fetched]:
-        results = outcome.results if isinstance(outcome, Processed) else [outcome]
+        results = list(outcome.everything()) if isinstance(outcome, Processed) else [outcome]
         failures = [result for result in results if isinstance(result, Failed)]
         require(not failures, f"sound items must not fail: {failures}")
         if isinstance(outcome, Processed):
@@ -143,6 +147,6 @@ def _check_outage(source: Source[Any]) -> None:
     except Exception:
         return
     require(
-        any(isinstance(outcome, ScopeFailed | ScopeDenied) for outcome in outcomes),
+        any(isinstance(outcome, ScopeFailed | ScopeDenied | ScopeEmptied) for outcome in outcomes),
         "in an outage, a scan must raise or yield ScopeFailed: ending quietly would delete the documents",
     )

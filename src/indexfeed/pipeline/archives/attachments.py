@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from email.message import EmailMessage
 from typing import Any, cast
 
+from indexfeed.model import media_types as types
 from indexfeed.model.archive import ArchiveFormat, ArchiveMember
 from indexfeed.pipeline.archives.compound_file import Storage, compound_file
-from indexfeed.pipeline.parsers import types
 from indexfeed.pipeline.parsers.ole import open_ole
 
 _POLICY = email.policy.default.clone(refold_source="none")

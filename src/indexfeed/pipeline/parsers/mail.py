@@ -4,8 +4,8 @@ import re
 from email.message import EmailMessage
 from typing import cast
 
+from indexfeed.model import media_types as types
 from indexfeed.pipeline.archives.attachments import Msg, mail_parts, read_mail
-from indexfeed.pipeline.parsers import types
 from indexfeed.pipeline.parsers.markup import read_html
 from indexfeed.pipeline.parsers.office import extract
 from indexfeed.pipeline.parsers.ole import open_ole

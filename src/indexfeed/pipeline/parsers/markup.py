@@ -4,7 +4,7 @@ import html
 import re
 from xml.parsers import expat
 
-from indexfeed.pipeline.parsers import types
+from indexfeed.model import media_types as types
 from indexfeed.pipeline.parsers.parsed import Parsed, found
 from indexfeed.pipeline.parsers.plain import Charset, decode_text
 

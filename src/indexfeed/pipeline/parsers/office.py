@@ -4,8 +4,9 @@ import zipfile
 from io import BytesIO
 from typing import Any
 
+from indexfeed.model import media_types as types
 from indexfeed.pipeline.archives.limits import check_ratio
-from indexfeed.pipeline.parsers import ole, rtf, types
+from indexfeed.pipeline.parsers import ole, rtf
 from indexfeed.pipeline.parsers.parsed import ENCRYPTED, Parsed, found
 
 

@@ -4,10 +4,11 @@ import re
 import unicodedata
 from typing import Literal
 
+from indexfeed.model import media_types as types
 from indexfeed.model.errors import describe
 from indexfeed.pipeline.archives import registry
 from indexfeed.pipeline.archives.limits import LimitError
-from indexfeed.pipeline.parsers import markup, office, opendocument, pdf, plain, sniff, types
+from indexfeed.pipeline.parsers import markup, office, opendocument, pdf, plain, sniff
 from indexfeed.pipeline.parsers.parsed import EMPTY, ENCRYPTED, MAX_TEXT_BYTES, Parsed
 
 __all__ = ["Parsed", "parse"]

@@ -4,7 +4,7 @@ import re
 from contextlib import closing
 from typing import Any
 
-from indexfeed.pipeline.parsers import types
+from indexfeed.model import media_types as types
 from indexfeed.pipeline.parsers.parsed import ENCRYPTED, MAX_TEXT_BYTES, Parsed, found
 
 _DATE = re.compile(r"(?:D:)?(\d{8})(?:(\d{4}(?:\d\d)?)(?:Z|([+-]\d\d)'?(\d\d)?)?)?")

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from indexfeed.pipeline.parsers import types
+from indexfeed.model import media_types as types
 from indexfeed.pipeline.parsers.parsed import Parsed, found
 
 # Each rare code page that may be guessed makes the guess worse for the common ones.

@@ -4,8 +4,8 @@ import re
 import zipfile
 from io import BytesIO
 
+from indexfeed.model import media_types as types
 from indexfeed.pipeline.archives import registry
-from indexfeed.pipeline.parsers import types
 from indexfeed.pipeline.parsers.ole import open_ole
 
 BINARY = {

@@ -50,6 +50,9 @@ def assign_roles(
         content=[find(name, "map.content") for name in mapped.pop("content", [])],
         fields={field: find(name, f"map.{field}") for field, name in mapped.items()},
     )
+    for name, attribute in settings.attributes.items():
+        if (column := attribute.field or name).lower() not in ("id", "content", "title", *mapped):
+            find(column, f"attributes.{name}")
     used = {*roles.acl, *roles.content, *roles.fields.values()}
     taken = {*roles.fields, *(["content"] if roles.content else []), *(["url"] if link else [])}
     for at, (name, lower) in enumerate(zip(names, lowered, strict=True)):

@@ -15,11 +15,11 @@ from indexfeed.model.acl_rule import AclRule
 from indexfeed.model.context import Context
 from indexfeed.model.document import Document, FieldValue
 from indexfeed.model.link import LinkTemplate
-from indexfeed.model.outcomes import Entry, Failed, Fetched, Unidentified
+from indexfeed.model.outcomes import Entry, Failed, Fetched, Unidentified, blob_member
 from indexfeed.model.standard_fields import STANDARD_FIELDS, as_moment, as_text
 from indexfeed.sources.sql.columns import assign_roles
 from indexfeed.sources.sql.settings import SqlSettings
-from indexfeed.sources.sql.values import field_value, key_text
+from indexfeed.sources.sql.values import field_value, row_key
 
 _encode = msgspec.msgpack.Encoder(enc_hook=repr).encode
 _REMEMBERED_ACLS = 65_536
@@ -40,7 +40,14 @@ class RowMapper:
         self._acl_values = _picker(roles.acl)
         self._seed = xxh3_64_intdigest(_encode([rows.columns[at] for at in roles.versioned]))
         self._cached_acl = lru_cache(_REMEMBERED_ACLS)(self._acl)
-        self._fields = [(name, at, *_reader(name, rows.convert.get(at))) for name, at in roles.fields.items()]
+        declared = {(attribute.field or name).lower(): attribute for name, attribute in settings.attributes.items()}
+        self._declared = [(name, at, rows.convert.get(at)) for at, name in enumerate(self._names)] if declared else []
+        binary = {name for name, attribute in declared.items() if attribute.type == "bytes"}
+        self._fields = [
+            (name, at, *_reader(name, rows.convert.get(at)))
+            for name, at in roles.fields.items()
+            if name.lower() not in binary
+        ]
         self._rows_read = 0
 
     def entries(self, rows: list[Row]) -> tuple[list[Entry], list[Unidentified], int]:
@@ -80,9 +87,12 @@ class RowMapper:
                     document.notes += (f"{name}: left out, as its value {error}",)
         if title := fields.pop("title", None):
             document.title = str(title)
+        further: tuple[int, ...] = ()
         for at in self._roles.content:
-            if type(value := row[at]) is bytes:
+            if type(value := row[at]) is bytes and document.data is None:
                 document.data = value
+            elif type(value) is bytes:
+                further += (at,)
             elif value is not None:
                 text = value if type(value) is str else as_text(value)
                 document.content = text if document.content is None else f"{document.content}\n\n{text}"
@@ -91,7 +101,11 @@ class RowMapper:
                 fields["url"] = self._link.apply([entry.id if at is None else row[at] for at in self._roles.link])
             except ValueError as error:
                 document.notes += (f"link: left out, as {error}",)
-        return Fetched(entry, (document,))
+        if not (further or self._declared):
+            return Fetched(entry, (document,))
+        members = [blob_member(document, self._names[at], row[at]) for at in further]
+        values = {name: _converted(row[at], convert) for name, at, convert in self._declared}
+        return Fetched(entry, (document, *members), values)
 
     def _ids(self, rows: list[Row]) -> tuple[list[str], list[Unidentified]]:
         if len(self._roles.key) == 1:
@@ -101,7 +115,7 @@ class RowMapper:
         ids, unidentified = [], []
         for number, row in enumerate(rows, self._rows_read + 1):
             try:
-                ids.append(key_text(self._key(row)) or _empty())
+                ids.append(row_key(self._key(row)) or _empty())
             except ValueError as error:
                 ids.append("")
                 key = ", ".join(self._names[at] for at in self._roles.key)
@@ -113,6 +127,13 @@ class RowMapper:
             return self._rule.apply(values) if self._rule else EVERYBODY
         except ValueError:
             return None  # `fetch` gives the reason
+
+
+def _converted(value: object, convert: Callable[[Any], Any] | None) -> object:
+    try:
+        return convert(value) if convert and value is not None else value
+    except ValueError:
+        return value  # the attribute's type check says what is wrong
 
 
 def _empty() -> str:

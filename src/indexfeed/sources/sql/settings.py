@@ -1,6 +1,6 @@
 """The settings of the `sql` source."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,7 +11,7 @@ from indexfeed.model.source import SourceSettings
 
 class ColumnMap(Settings):
     content: Names | None = None
-    """The main text. Several columns are joined."""
+    """The main text, or a BLOB to extract it from. Several columns are joined; a second BLOB becomes a member."""
     title: str | None = None
     """Weighs more than the content."""
     item_type: str | None = None
@@ -44,9 +44,17 @@ class SqlSettings(QuerySettings, SourceSettings):
     mode: Literal["single"] = "single"
     """`single`: one query returns every row."""
     id: Names = Field(min_length=1)
-    """The column, or columns, that identify a row."""
+    """The column, or columns, that identify a row. Key attributes can stand in for it."""
     map: ColumnMap = Field(default_factory=ColumnMap)
     """The column for each standard field. A column that has a standard field's name needs no entry."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _id_from_keys(cls, table: Any) -> Any:
+        declared = table.get("attributes") if isinstance(table, dict) else None
+        tables = {n: one for n, one in declared.items() if isinstance(one, dict)} if isinstance(declared, dict) else {}
+        keys = [one.get("field", name) for name, one in tables.items() if one.get("key")]
+        return {"id": keys, **table} if keys else table
 
     @model_validator(mode="after")
     def _one_url(self) -> Self:

@@ -2,35 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 from decimal import Decimal
 
 from indexfeed.clients.sql_rows import Unreadable
 from indexfeed.model.document import FieldValue, Scalar
+from indexfeed.model.keys import key_text
 
 
-def key_text(values: Sequence[object]) -> str:
-    """A row's id. The parts of a composite key are joined by `|`, and escaped so that no two keys collide."""
-    parts = list(map(_key_part, values))
-    return parts[0] if len(parts) == 1 else "|".join(part.replace("%", "%25").replace("|", "%7C") for part in parts)
-
-
-def _key_part(value: object) -> str:
-    match value:
-        case None:
-            raise ValueError("is NULL")
-        case Unreadable(text):
-            return text
-        case bytes():
-            return value.hex()
-        case datetime() if value.tzinfo:
-            return value.astimezone(UTC).isoformat()  # the same whatever the connection's time zone
-        case date():
-            return value.isoformat()
-        case float() | Decimal():
-            text = format(Decimal(str(value)), "f")
-            return text.rstrip("0").removesuffix(".") if "." in text else text
-    return str(value)
+def row_key(values: Sequence[object]) -> str:
+    return key_text([value.text if isinstance(value, Unreadable) else value for value in values])
 
 
 def field_value(value: object) -> FieldValue:

@@ -19,6 +19,8 @@ from indexfeed.targets.local.store import Snapshot
 _TITLE_WEIGHT = 3.0
 # JSON fields have no length norms, which by itself would rank them above the content.
 _FIELD_WEIGHT = 0.6
+# Or "file", "text" and the name of the share would find every document.
+_BY_NAME_ONLY = {"url", "preview_url", "breadcrumbs", "mime_type"}
 _MAX_TERMS = 300
 
 
@@ -76,7 +78,9 @@ class Compiler:
             return Query.empty_query()
         if not self.analyzer.analyze(prepare(node.text)):
             return None
-        return _any(list(self._matches(node, [name] if name else self._searchable, positive)))
+        return _any(
+            list(self._matches(node, [name] if name else sorted(self._searchable.keys() - _BY_NAME_ONLY), positive))
+        )
 
     def _matches(self, node: tree.Words, names: Collection[str], highlight: bool) -> Iterator[Query]:
         terms = self.analyzer.analyze(prepare(node.text))

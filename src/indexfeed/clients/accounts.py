@@ -1,0 +1,64 @@
+"""The system's users and groups."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+
+from indexfeed.model.digest import digest
+from indexfeed.model.errors import SourceError, escaped
+from indexfeed.model.naming import fold
+
+if sys.platform != "win32":
+    import grp
+    import pwd
+
+KNOWN = ":listed"
+"""The group of the users whose groups are known. No real group's name holds a colon."""
+
+
+class Accounts:
+    """As of one moment. An id without a name is called `#ID`."""
+
+    def __init__(self, ignore_case: bool) -> None:
+        self._listed = [(user.pw_name, user.pw_uid, user.pw_gid) for user in pwd.getpwall()]
+        groups = [(group.gr_name, group.gr_gid) for group in grp.getgrall()]
+        users = [(name, uid) for name, uid, _ in self._listed]
+        _require_distinct("users", users, ignore_case)
+        _require_distinct("groups", groups, ignore_case)
+        self.checksum = digest(ascii((sorted(users), sorted(groups))))
+        self._users: dict[int, list[str]] = {}
+        self._groups: dict[int, str] = {}
+        for name, uid in sorted(set(users)):
+            self._users.setdefault(uid, []).append(escaped(name))
+
+    def users(self, uid: int) -> list[str]:
+        """Several logins can share an id, and the kernel does not tell them apart."""
+        if uid not in self._users:
+            try:
+                self._users[uid] = [escaped(pwd.getpwuid(uid).pw_name)]
+            except KeyError:
+                self._users[uid] = [f"#{uid}"]
+        return self._users[uid]
+
+    def group(self, gid: int) -> str:
+        if gid not in self._groups:
+            try:
+                self._groups[gid] = escaped(grp.getgrgid(gid).gr_name)
+            except KeyError:
+                self._groups[gid] = f"#{gid}"
+        return self._groups[gid]
+
+    def memberships(self) -> Iterator[tuple[str, str]]:
+        """Each group and user, as a login would have them."""
+        for name, _, primary in self._listed:
+            for group in (KNOWN, *map(self.group, os.getgrouplist(name, primary))):
+                yield group, escaped(name)
+
+
+def _require_distinct(kind: str, named: Iterable[tuple[str, int]], ignore_case: bool) -> None:
+    first: dict[str, tuple[str, int]] = {}
+    for name, id in named:
+        other, other_id = first.setdefault(fold(name, ignore_case), (name, id))
+        if other_id != id:
+            mend = "rename one" if other == name else "set ignore_case = false"
+            raise SourceError(f'the system\'s {kind} "{other}" ({other_id}) and "{name}" ({id}) would be one; {mend}')

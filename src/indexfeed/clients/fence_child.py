@@ -1,0 +1,117 @@
+"""The child's side of a fence, and the messages between the two."""
+
+import gc
+import math
+import mmap
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import IO, Any, NamedTuple
+
+from indexfeed.model.errors import describe
+
+_ORPHAN_SECONDS = 10
+
+
+class Breach(NamedTuple):
+    """The result for an item whose call raised, crashed, or passed a limit."""
+
+    reason: str
+
+
+class Terms(NamedTuple):
+    timeout: float
+    """Seconds for each item."""
+    memory: int
+    """Bytes for the process. Only Linux enforces it."""
+
+
+def write(pipe: IO[bytes], message: bytes) -> None:
+    pipe.write(len(message).to_bytes(8))
+    pipe.write(message)
+    pipe.flush()
+
+
+def relay(pipe: IO[bytes], messages: SimpleQueue[bytes | None]) -> None:
+    with pipe, suppress(OSError, MemoryError):
+        while (size := int.from_bytes(pipe.read(8))) and len(message := pipe.read(size)) == size:
+            messages.put(message)
+            del message
+    messages.put(None)
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever the function prints must not reach the pipe
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    inbox: SimpleQueue[bytes | None] = SimpleQueue()
+
+    def listen() -> None:
+        relay(requests, inbox)
+        os._exit(1)  # the parent is gone, and the function may be hanging
+
+    def take() -> Any:
+        return pickle.loads(inbox.get() or os._exit(1))
+
+    threading.Thread(target=listen, daemon=True).start()
+    sys.path[:], path, terms = take()
+    with Path(path).open("r+b") as file:
+        progress = memoryview(mmap.mmap(file.fileno(), 8)).cast("q")
+    with suppress(OSError):
+        Path(path).unlink()
+    _confine(terms)
+    try:
+        function = take()()
+    except (Exception, SystemExit) as error:
+        write(answers, pickle.dumps(_too_much(terms) if isinstance(error, MemoryError) else Breach(describe(error))))
+        return
+    gc.freeze()
+    gc.set_threshold(50_000)  # a batch is many objects and no cycles
+    write(answers, pickle.dumps(None))
+    while True:
+        try:
+            answer = pickle.dumps(_apply(function, take(), progress, terms), pickle.HIGHEST_PROTOCOL)
+        except MemoryError:
+            answer = pickle.dumps(_too_much(terms))
+        except Exception as error:
+            answer = pickle.dumps(Breach(f"was given or returned something that cannot be passed: {describe(error)}"))
+        write(answers, answer)
+        del answer
+
+
+def _apply(function: Callable[[Any], Any], items: list[Any], progress: memoryview, terms: Terms) -> list[Any]:
+    # Native code that hangs keeps `listen` from running, so an alarm ends us if the parent no longer can.
+    alarm, seconds = getattr(signal, "alarm", int), math.ceil(terms.timeout) + _ORPHAN_SECONDS
+    for at, item in enumerate(items):
+        progress[0] = at
+        alarm(seconds)
+        try:
+            items[at] = function(item)
+        except MemoryError:
+            raise
+        except (Exception, SystemExit) as error:
+            items[at] = Breach(f"raised {describe(error)}")
+    progress[0] = -1
+    alarm(0)
+    return items
+
+
+def _confine(terms: Terms) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        # Not the address space, of which libraries reserve far more than they use.
+        ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(resource.RLIMIT_DATA, (terms.memory if ceiling < 0 else min(terms.memory, ceiling), ceiling))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold documents, perhaps inside a root
+
+
+def _too_much(terms: Terms) -> Breach:
+    return Breach(f"needed more than its {terms.memory >> 20:,} MB of memory")

@@ -1,0 +1,133 @@
+"""One batch of documents through the crawled plug-ins, text extraction and the parsed plug-ins."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from xxhash import xxh3_128_hexdigest
+
+from indexfeed.model.acl import Acl, EditableAcl
+from indexfeed.model.document import Document, pack
+from indexfeed.model.outcomes import Failed, Skipped
+from indexfeed.model.source import SourceSettings
+from indexfeed.pipeline.extractor import Extractor, Trust, file_name
+from indexfeed.pipeline.extractor_child import Refusal
+from indexfeed.pipeline.plugin import Plugin
+
+
+class Container(Struct, gc=False):
+    """An archive, or a mail with attachments."""
+
+    data: bytes
+    name: str
+    mime_type: str
+
+
+class Ready(Struct, gc=False):
+    """A finished document, with its ACL before aliasing."""
+
+    id: str
+    document: Document
+    acl: Acl
+    packed: bytes
+    content_hash: str
+    container: Container | None = None
+    """Its members, until they are unpacked."""
+
+
+Result = Ready | Skipped | Failed
+
+
+class Stages:
+    """Thread-safe."""
+
+    def __init__(self, settings: SourceSettings, plugins: Sequence[Plugin], extractor: Extractor) -> None:
+        self._settings = settings
+        self._plugins = plugins
+        self._extractor = extractor
+
+    def run(
+        self, documents: Sequence[Document], acls: Sequence[Acl], trust: Trust | None = None, members: bool = False
+    ) -> list[Result]:
+        """One result for each document, in order."""
+        flow: list[Document | Skipped | Failed] = list(documents)
+        # A member has its archive's permissions, and not the fields that a rule would take others from.
+        plugins = [p for p in self._plugins if not (members and p.settings.rule and p.sets_permissions)]
+        if plugins:
+            for document, acl in zip(documents, acls, strict=True):
+                document.acl = EditableAcl(set(acl.allow), set(acl.deny))
+        crawled = [plugin for plugin in plugins if plugin.settings.stage == "crawled"]
+        textless = {at for at, document in enumerate(documents) if document.content is None} if crawled else set()
+        _apply(crawled, flow)
+        containers = self._extract(flow, textless, trust)
+        _apply([plugin for plugin in plugins if plugin.settings.stage == "parsed"], flow)
+        if plugins:
+            results = [
+                self._finish_edited(one, acl, plugins) if type(one) is Document else one
+                for one, acl in zip(flow, acls, strict=True)
+            ]
+        else:
+            results = [_finish(one, acl) if type(one) is Document else one for one, acl in zip(flow, acls, strict=True)]
+        for at, container in containers.items():
+            if isinstance(result := results[at], Ready):
+                result.container = container
+        return results  # type: ignore[return-value]
+
+    def _extract(
+        self, flow: list[Document | Skipped | Failed], textless: set[int], trust: Trust | None
+    ) -> dict[int, Container]:
+        wanted: dict[int, Document] = {}
+        binary = [(at, one) for at, one in enumerate(flow) if type(one) is Document and one.data is not None]
+        for at, document in binary:
+            if not isinstance(document.data, bytes) or not isinstance(document.fields, dict):
+                flow[at] = Failed(document.id, "its data must be bytes, and its fields a dict")
+            elif at in textless and document.content is not None:
+                continue  # a plug-in has done the parser's work
+            elif note := self._settings.extraction.too_large(len(document.data)):
+                document.notes += (note,)
+            else:
+                wanted[at] = document
+        containers = {}
+        results = self._extractor.parse(list(wanted.values()), trust) if wanted else []
+        for (at, document), parsed in zip(wanted.items(), results, strict=True):
+            if isinstance(parsed, Refusal):
+                flow[at] = Failed(document.id, parsed.reason)
+                continue
+            self._extractor.merge(document, parsed)
+            if parsed.container and self._settings.archives:
+                containers[at] = Container(document.data or b"", file_name(document), parsed.mime_type)
+            elif parsed.container:
+                document.notes += ("members: left out, as archives is false",)
+        for at, document in binary:
+            if flow[at] is document and not document.title and isinstance(name := document.fields.get("name"), str):
+                document.title = name
+        return containers
+
+    @staticmethod
+    def _finish_edited(document: Document, acl: Acl, plugins: Sequence[Plugin]) -> Ready | Failed:
+        try:
+            edited = document.acl
+            if edited.allow != set(acl.allow) or edited.deny != set(acl.deny):
+                before, acl = acl, Acl(edited.allow, edited.deny, acl.rules.values())
+                if acl != before and not any(plugin.sets_permissions for plugin in plugins):
+                    raise ValueError("a plug-in changed its permissions, though it has sets_permissions = false")
+            if document.notes != ():
+                document.notes = tuple(map(str, document.notes))
+        except (ValueError, TypeError, AttributeError) as error:  # a plug-in can put anything anywhere
+            return Failed(document.id, str(error))
+        return _finish(document, acl)
+
+
+def _apply(plugins: Sequence[Plugin], flow: list[Document | Skipped | Failed]) -> None:
+    for plugin in plugins:
+        going = {at: one for at, one in enumerate(flow) if type(one) is Document}
+        for at, result in zip(going, plugin.apply(list(going.values())), strict=True):
+            flow[at] = result
+
+
+def _finish(document: Document, acl: Acl) -> Ready | Failed:
+    document.data = None
+    try:
+        packed = pack(document)
+    except (ValueError, TypeError, AttributeError) as error:
+        return Failed(document.id, str(error))
+    return Ready(document.id, document, acl, packed, xxh3_128_hexdigest(packed))

@@ -1,0 +1,152 @@
+"""One file: its id, its version, and its document."""
+
+import os
+import stat
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from xxhash import xxh3_128
+
+from indexfeed.model.document import Document
+from indexfeed.model.extraction import no_text
+from indexfeed.model.gates import Gates
+from indexfeed.model.media_types import is_media, type_by_name
+from indexfeed.model.outcomes import Entry, Failed, Fetched, Gone
+from indexfeed.model.standard_fields import describe_file
+from indexfeed.sources.files.folder import Folder
+from indexfeed.sources.files.posix import Permissions
+from indexfeed.sources.files.settings import FilesSettings
+
+_ATTEMPTS = 3
+
+
+class Place(NamedTuple):
+    """An entry's payload."""
+
+    shown: str
+    """The path as the job names it, through any links."""
+    folder: str
+    identity: tuple[int, int]
+    name: str
+    above: Gates
+
+
+def spelt(name: str) -> str:
+    """A name as part of an id: valid Unicode, distinct from any other, and never the start of a member's mark."""
+    if name.isascii() and "\\" not in name and "!" not in name:
+        return name
+    text = os.fsencode(name.replace("\\", "\\\\")).decode(errors="backslashreplace")
+    return text[:-1] + "\\x21" if text.endswith("!") else text
+
+
+def unsettled_for(status: os.stat_result) -> float:
+    """For how many more seconds a change could go by without moving the file's timestamps."""
+    tick = 0.02 if status.st_mtime_ns % 10**9 or status.st_ctime_ns % 10**9 else 2.0
+    age = time.time() - status.st_ctime
+    return tick - age if -tick < age < tick else 0.0
+
+
+class Files:
+    """Thread-safe."""
+
+    def __init__(self, settings: FilesSettings, permissions: Permissions | None, read_media: bool) -> None:
+        self._settings = settings
+        self._permissions = permissions
+        self._read_media = read_media
+
+    def version(self, status: os.stat_result, content_hash: str = "") -> str:
+        # Not the ctime, which a chmod moves.
+        version = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}:{content_hash}"
+        if self._settings.permission_fields:
+            version += f":{status.st_uid}:{status.st_gid}:{status.st_mode}"
+        return version
+
+    def content_hash(self, folder: Folder, name: str) -> str:
+        try:
+            with folder.open(name) as file:
+                status = os.fstat(file.fileno())
+                return self._hash(file, status) if stat.S_ISREG(status.st_mode) else ""
+        except OSError:
+            return "unread"  # the fetch says why
+
+    def fetch(self, entry: Entry, with_content: bool = True) -> Fetched | Gone | Failed:
+        place: Place = entry.payload
+        try:
+            with Folder(place.folder) as folder:
+                if folder.identity != place.identity:
+                    return Failed(entry.id, "its folder was replaced during the run")
+                for _ in range(_ATTEMPTS):
+                    try:
+                        file = folder.open(place.name)
+                    except FileNotFoundError:
+                        return Gone(entry.id)
+                    with file:
+                        if outcome := self._read(entry, file, with_content):
+                            return outcome
+        except OSError as error:
+            return Failed(entry.id, f"it cannot be read: {error.strerror}")
+        return Failed(entry.id, "it kept changing while it was read")
+
+    def _read(self, entry: Entry, file: BinaryIO, with_content: bool) -> Fetched | Gone | None:
+        """None if the file changed meanwhile."""
+        place: Place = entry.payload
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            return Gone(entry.id)
+        if wait := unsettled_for(status):
+            time.sleep(wait)
+        document = self._document(entry.id, Path(place.shown), status)
+        acl = self._permissions.of_file(place.above, status, file.fileno()) if self._permissions else None
+        content_hash = self._hash(file, status) if self._settings.hash_content else ""
+        if with_content and not document.notes:
+            file.seek(0)
+            with open(file.fileno(), "rb", closefd=False) as buffered:  # which reads until it has all
+                document.data = buffered.read(status.st_size + 1)
+        after = os.fstat(file.fileno())
+        if (self.version(after), after.st_ctime_ns) != (self.version(status), status.st_ctime_ns):
+            return None
+        return Fetched(Entry(entry.id, self.version(status, content_hash), acl, place, entry.scope), [document])
+
+    def _hash(self, file: BinaryIO, status: os.stat_result) -> str:
+        if status.st_size > self._settings.extraction.max_size:
+            return ""
+        running = xxh3_128()
+        while chunk := file.read(2**20):
+            running.update(chunk)
+        return running.hexdigest()
+
+    def _document(self, id: str, path: Path, status: os.stat_result) -> Document:
+        name = _readable(path.name)
+        document = Document(id, fields=describe_file(name, status.st_size, _moment(status.st_mtime)))
+        document.fields |= {"path": _readable(str(path)), "url": path.as_uri()}
+        if self._settings.permission_fields:
+            rights, accounts = stat.filemode(status.st_mode), self._permissions and self._permissions.accounts
+            document.fields |= {
+                "owner": accounts.users(status.st_uid)[0] if accounts else f"#{status.st_uid}",
+                "group": accounts.group(status.st_gid) if accounts else f"#{status.st_gid}",
+                "user_permissions": rights[1:4],
+                "group_permissions": rights[4:7],
+                "other_permissions": rights[7:],
+            }
+        mime_type = type_by_name(name)
+        note = self._settings.extraction.too_large(status.st_size)
+        if is_media(mime_type) and not self._read_media:
+            note = no_text("it is an image, a sound or a video")
+        if note:
+            document.title, document.notes = name, (note,)
+            if mime_type:
+                document.fields["mime_type"] = mime_type
+        return document
+
+
+def _readable(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _moment(seconds: float) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(seconds, UTC)
+    except (ValueError, OverflowError, OSError):
+        return None

@@ -1,0 +1,98 @@
+"""The `files` source."""
+
+import os
+import re
+import stat
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from indexfeed.model.outcomes import Entry, FetchOutcome, Partition, ScanOutcome
+from indexfeed.model.source import Proposal, Source
+from indexfeed.sources.files.file import Files
+from indexfeed.sources.files.posix import Permissions, ask_for_acl, made_up_modes
+from indexfeed.sources.files.selection import Selection
+from indexfeed.sources.files.settings import FilesSettings
+from indexfeed.sources.files.walk import STATE_FOLDER, Walk
+
+_LITTER = [".git", ".svn", ".DS_Store", "._*", "Thumbs.db", "desktop.ini", "~$*", ".~lock.*", ".env"]
+
+
+class FilesSource(Source[FilesSettings]):
+    """One document for each file below some folders, with the permissions that the file system gives it."""
+
+    settings_model = FilesSettings
+    has_permissions = True
+
+    def partitions(self) -> list[Partition]:
+        return [Partition(root, root) for root in self.settings.path]
+
+    def scan(self, partition: Partition, cursor: str | None) -> Iterator[ScanOutcome]:
+        root = partition.key
+        return Walk(root, self.settings, self.context, self._selection(root), self._files, self._permissions).run()
+
+    def fetch(self, entries: Sequence[Entry]) -> Iterator[FetchOutcome]:
+        return map(self._files.fetch, entries)
+
+    def peek(self, entries: Sequence[Entry]) -> Iterator[FetchOutcome]:
+        return (self._files.fetch(entry, with_content=False) for entry in entries)
+
+    def why_left_out(self, id: str) -> str | None:
+        root, _, relative = ("", "", id) if "" in self.settings.path else id.partition("/")
+        names = relative.split("/")
+        if root not in self.settings.path or {"", ".", ".."} & set(names):
+            return None
+        path = self.settings.path[root].path
+        try:
+            for name in names:
+                path /= name
+                if name == STATE_FOLDER or path.resolve() in [own.resolve() for own in self.context.own_files]:
+                    return "it is one of the job's own files"
+                if path.is_symlink() and not self.settings.follow_links:
+                    return f"{name} is a symbolic link, and follow_links is false"
+            status = path.stat()
+        except (OSError, ValueError, RuntimeError):
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            return "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a regular file"
+        return self._selection(root).why_not_file(relative.removesuffix(names[-1]), names[-1], status.st_mtime)
+
+    @classmethod
+    def own_directory(cls, settings: FilesSettings) -> Mapping[str, Any] | None:
+        posix = settings.acl is None and sys.platform == "linux"
+        return {"type": "system", "authority": settings.authority} if posix else None
+
+    @classmethod
+    def propose(cls, location: str, folder: Path) -> Sequence[Proposal] | None:
+        path = Path(os.path.expanduser(location))  # noqa: PTH111 (Path's raises for an unknown user)
+        if not location or not os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
+            return None
+        written = path.as_posix() if path.is_absolute() else Path(os.path.relpath(path, folder)).as_posix()
+        name = re.sub(r"\W+", "_", path.resolve().name.lower()).strip("_")[:64] or "files"
+        proposal = Proposal(name, {"path": written, "exclude": _LITTER}, {"exclude": "Files and folders to leave out."})
+        if sys.platform == "linux" and path.stat().st_dev not in made_up_modes():
+            proposal.access = "Each file can be found by those who may open it."
+        else:
+            proposal.settings["acl"] = {"allow": []}
+            proposal.access = "Modes do not say who may read these files, so nobody can find them until you set acl."
+            proposal.comments["acl"] = 'Write "public", or name the readers: { allow = ["group:staff"] }.'
+        return [proposal]
+
+    def _selection(self, root: str) -> Selection:
+        return Selection(self.settings.filters(root), time.time())
+
+    @cached_property
+    def _permissions(self) -> Permissions | None:
+        if self.settings.acl is not None:
+            return None
+        if sys.platform != "linux":
+            system = "Windows" if sys.platform == "win32" else sys.platform
+            raise self.context.error("acl", ask_for_acl(f"is required on {system}"))
+        return Permissions(self.context.naming)
+
+    @cached_property
+    def _files(self) -> Files:
+        return Files(self.settings, self._permissions, read_media=self.context.plugins_see_data)

@@ -1,0 +1,236 @@
+"""Lists one root, depth first. A folder in which nothing has changed costs one stat for each file."""
+
+import errno
+import json
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+from xxhash import xxh3_128_hexdigest
+
+from indexfeed.model.context import Context
+from indexfeed.model.errors import SourceError
+from indexfeed.model.gates import Gates
+from indexfeed.model.outcomes import (
+    Entry,
+    ScanOutcome,
+    ScopeDenied,
+    ScopeEmptied,
+    ScopeFailed,
+    ScopeListed,
+    ScopeUnchanged,
+)
+from indexfeed.sources.files.file import Files, Place, spelt, unsettled_for
+from indexfeed.sources.files.folder import Folder
+from indexfeed.sources.files.posix import Permissions, ask_for_acl, made_up_modes
+from indexfeed.sources.files.selection import Selection
+from indexfeed.sources.files.settings import FilesSettings
+
+STATE_FOLDER = ".indexfeed"
+_MAX_DEPTH = 200
+_encode = msgspec.msgpack.Encoder().encode
+
+Found = list[tuple[str, os.stat_result]]
+
+
+@dataclass(frozen=True)
+class _Visit:
+    """How a folder was reached."""
+
+    prefix: str
+    """Of the ids in it."""
+    relative: str
+    above: Gates
+    trail: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def scope(self) -> str:
+        return self.prefix.removesuffix("/")
+
+    @property
+    def files_scope(self) -> str:
+        """Its files without its subfolders, so that each folder has a checksum of its own."""
+        return f"{self.prefix}."
+
+    def below(self, name: str) -> "_Visit":
+        return replace(self, prefix=f"{self.prefix}{spelt(name)}/", relative=f"{self.relative}{name}/")
+
+
+class _MadeUpModes(Exception):
+    pass
+
+
+class Walk:
+    def __init__(
+        self,
+        root: str,
+        settings: FilesSettings,
+        context: Context,
+        selection: Selection,
+        files: Files,
+        permissions: Permissions | None,
+    ) -> None:
+        self._root = root
+        self._settings = settings
+        self._context = context
+        self._selection = selection
+        self._files = files
+        self._permissions = permissions
+        self._path = Path(os.path.normpath(settings.path[root].path.absolute()))
+        self._made_up = made_up_modes() if permissions else {}
+        self._own: dict[str, set[str]] = {}
+        for path in context.own_files:
+            self._own.setdefault(str(path.resolve().parent), set()).add(path.resolve().name)
+        self._mounts: list[str] = json.loads(context.recall(f"mounts:{root}") or "[]")
+
+    def run(self) -> Iterator[ScanOutcome]:
+        path = self._settings.path[self._root].path
+        visit = _Visit(f"{self._root}/" if self._root else "", "", ())
+        try:
+            real = path.resolve(strict=True)
+            above = self._permissions.along((), str(real.parent)) if self._permissions else ()
+            with Folder(str(real)) as folder:
+                checksums = self._context.checksums([visit.files_scope])
+                yield from self._folder(folder, replace(visit, above=above), checksums)
+        except _MadeUpModes as error:
+            raise self._context.error("acl", f"is required: {path} {error}") from None
+        except PermissionError as error:
+            yield ScopeDenied(visit.scope, f"cannot list {path}: {error.strerror}")
+        except (OSError, RuntimeError) as error:
+            raise SourceError(f"cannot list {path}: {getattr(error, 'strerror', error)}") from None
+
+    def _folder(self, folder: Folder, visit: _Visit, checksums: Mapping[str, str]) -> Iterator[ScanOutcome]:
+        self._require_true_modes(folder.status)
+        above = self._permissions.into(visit.above, folder.status, folder.itself) if self._permissions else ()
+        if visit.trail and visit.trail[-1][0] != folder.status.st_dev and visit.scope not in self._mounts:
+            self._mounts.append(visit.scope)
+            self._context.remember(f"mounts:{self._root}", json.dumps(self._mounts))
+        visit = replace(visit, above=above, trail=(*visit.trail, folder.identity))
+        files, folders, links = self._list(folder)
+        if not (files or folders or links) and (not visit.relative or visit.scope in self._mounts):
+            yield ScopeEmptied(visit.scope)
+        if not self._selection.takes_all:
+            why_not = self._selection.why_not_file
+            files = [(name, status) for name, status in files if not why_not(visit.relative, name, status.st_mtime)]
+        yield from self._own_files(folder, visit, files, checksums.get(visit.files_scope))
+        del files
+        inner = {name: visit.below(name) for name in folders}
+        inner = {name: one for name, one in inner.items() if not self._selection.why_not_folder(one.relative)}
+        checksums = self._context.checksums([one.files_scope for one in inner.values()]) if inner else {}
+        for name, one in inner.items():
+            yield from self._guarded(one, self._subfolder(folder.path_of(name), folder, one, checksums))
+        for name in links if self._settings.follow_links else ():
+            yield from self._guarded(visit.below(name), self._link(folder, name, visit))
+
+    def _list(self, folder: Folder) -> tuple[Found, list[str], list[str]]:
+        files: Found = []
+        folders, links = [], []
+        own = self._own.get(folder.path, ())
+        with os.scandir(folder.itself) as listing:
+            for entry in listing:
+                if (name := entry.name) in own:
+                    continue
+                if entry.is_file(follow_symlinks=False):
+                    try:
+                        files.append((name, entry.stat(follow_symlinks=False)))
+                    except FileNotFoundError:
+                        continue
+                elif entry.is_symlink():
+                    links.append(name)
+                elif entry.is_dir(follow_symlinks=False) and name != STATE_FOLDER:
+                    folders.append(name)
+        return files, sorted(folders), sorted(links)
+
+    def _own_files(self, folder: Folder, visit: _Visit, files: Found, stored: str | None) -> Iterator[ScanOutcome]:
+        if not files:
+            return
+        hashed = self._settings.hash_content
+        checksum = None if hashed else self._checksum(visit, files)
+        if checksum and checksum == stored:
+            yield ScopeUnchanged(visit.files_scope)
+            return
+        size = self._settings.batch_size
+        for start in range(0, len(files), size):
+            some = files[start : start + size]
+            found = (self._entry(folder, name, status, visit, name, visit.files_scope) for name, status in some)
+            yield [entry for entry in found if entry]
+        if checksum:
+            yield ScopeListed(visit.files_scope, checksum)
+
+    def _checksum(self, visit: _Visit, files: Found) -> str | None:
+        """The ctime moves with any change of owner, mode or ACL. None while it may not have yet."""
+        changed = [status.st_ctime_ns for _, status in files]
+        if unsettled_for(files[changed.index(max(changed))][1]):
+            return None
+        names = os.fsencode("/".join([name for name, _ in files]))
+        states = [(s.st_size, s.st_mtime, s.st_ino, s.st_mode, s.st_uid, s.st_gid) for _, s in files]
+        accounts = self._permissions and self._permissions.accounts.checksum
+        return xxh3_128_hexdigest(_encode((names, changed, states, visit.above, accounts)))
+
+    def _entry(
+        self, folder: Folder, name: str, status: os.stat_result, visit: _Visit, listed_as: str, scope: str
+    ) -> Entry | None:
+        try:
+            acl = self._permissions.of_file(visit.above, status, folder.place_of(name)) if self._permissions else None
+        except FileNotFoundError:
+            return None
+        content_hash = self._files.content_hash(folder, name) if self._settings.hash_content else ""
+        place = Place(f"{self._path}/{visit.relative}{listed_as}", folder.path, folder.identity, name, visit.above)
+        return Entry(visit.prefix + spelt(listed_as), self._files.version(status, content_hash), acl, place, scope)
+
+    def _subfolder(
+        self, path: str, parent: Folder | None, visit: _Visit, checksums: Mapping[str, str]
+    ) -> Iterator[ScanOutcome]:
+        if len(visit.trail) > _MAX_DEPTH:
+            yield ScopeDenied(visit.scope, f"{visit.scope} is more than {_MAX_DEPTH} folders deep")
+            return
+        try:
+            folder = Folder(path, parent)
+        except (FileNotFoundError, NotADirectoryError):
+            return  # it has gone since it was listed
+        with folder:
+            if folder.identity not in visit.trail:
+                yield from self._folder(folder, visit, checksums)
+
+    def _link(self, parent: Folder, name: str, visit: _Visit) -> Iterator[ScanOutcome]:
+        """Its scope is its own, since the checksum of its folder says nothing about what it leads to."""
+        inner = visit.below(name)
+        try:
+            real = Path(os.path.realpath(parent.path_of(name), strict=True))
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                raise
+            yield ScopeEmptied(inner.scope)  # perhaps into a share that is not mounted
+            return
+        if any(p.name == STATE_FOLDER or p.name in self._own.get(str(p.parent), ()) for p in (real, *real.parents)):
+            return
+        status = real.lstat()
+        above = self._permissions.along(visit.above, str(real.parent)) if self._permissions else ()
+        if stat.S_ISDIR(status.st_mode):
+            if not self._selection.why_not_folder(inner.relative):
+                checksums = self._context.checksums([inner.files_scope])
+                yield from self._subfolder(str(real), None, replace(inner, above=above), checksums)
+        elif stat.S_ISREG(status.st_mode) and not self._selection.why_not_file(visit.relative, name, status.st_mtime):
+            self._require_true_modes(status)
+            with Folder(str(real.parent)) as folder:
+                if self._permissions:  # again by its handle, in case the path has changed under us
+                    above = self._permissions.into(above, folder.status, folder.itself)
+                entry = self._entry(folder, real.name, status, replace(visit, above=above), name, inner.scope)
+            yield [entry] if entry else []
+
+    def _require_true_modes(self, status: os.stat_result) -> None:
+        if kind := self._made_up.get(status.st_dev):
+            raise _MadeUpModes(ask_for_acl(f"is on a {kind} mount"))
+
+    @staticmethod
+    def _guarded(visit: _Visit, outcomes: Iterator[ScanOutcome]) -> Iterator[ScanOutcome]:
+        try:
+            yield from outcomes
+        except _MadeUpModes as error:
+            yield ScopeDenied(visit.scope, f"{visit.scope} {error}")
+        except OSError as error:
+            outcome = ScopeDenied if isinstance(error, PermissionError) else ScopeFailed
+            yield outcome(visit.scope, f"cannot list {visit.scope}: {error.strerror}")

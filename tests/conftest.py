@@ -2,12 +2,14 @@ import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from indexfeed.model import secrecy
 from tests.servers.postgres import Postgres, find_programs
+from tests.share import Share
 from tests.shop import Shop
 from tests.world.world import World
 
@@ -46,6 +48,16 @@ def world(tmp_path):
 @pytest.fixture
 def shop(tmp_path):
     return Shop(tmp_path)
+
+
+@pytest.fixture
+def share():
+    """Not in tmp_path, which other users cannot reach."""
+    mask = os.umask(0o022)
+    with TemporaryDirectory(prefix="indexfeed-test-") as folder:
+        Path(folder).chmod(0o755)
+        yield Share(Path(folder))
+    os.umask(mask)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ A child is a plain subprocess. One from multiprocessing would import the caller'
 import mmap
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
@@ -195,4 +196,6 @@ class _Child:
     def _death(self) -> Breach:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
-        return Breach(f"ended its process (exit status {self._process.returncode})")
+        status = self._process.returncode
+        killer = next((one.name for one in signal.Signals if -one == status), None)
+        return Breach(f"ended its process (signal {killer})" if killer else f"ended its process (exit status {status})")

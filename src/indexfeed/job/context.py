@@ -13,6 +13,8 @@ from indexfeed.model.naming import Naming
 from indexfeed.model.secrecy import conceal
 from indexfeed.model.settings import SecretValue
 
+_BESIDE_A_STORE = ("", "-wal", "-shm", "-journal", ".lock", ".locks", ".state", ".state.new")
+
 
 @dataclass(frozen=True)
 class PartContext:
@@ -38,7 +40,7 @@ class PartContext:
         secrets = [value.file for value in values if isinstance(value, SecretValue) and value.file]
         stores = [value for _, value in file.target.settings if isinstance(value, Path)]
         stores += filter(None, [self._ledger.path])
-        beside = [Path(f"{path}{end}") for path in stores for end in ("", "-wal", "-shm", "-journal", ".lock")]
+        beside = [Path(f"{path}{end}") for path in stores for end in _BESIDE_A_STORE]
         return [file.path, file.state_folder, *secrets, *beside]
 
     @property

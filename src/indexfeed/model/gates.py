@@ -18,6 +18,12 @@ def passes(gates: Gates, principals: Container[str]) -> bool:
     return all(next((verdict for principal, verdict in gate if principal in principals), False) for gate in gates)
 
 
+def spelt_out(gate: Gate) -> str:
+    """A gate in words."""
+    entries = [f"{'allow' if verdict else 'deny'} {principal}" for principal, verdict in gate]
+    return ", else ".join(entries if gate and gate[-1][0] == PUBLIC else [*entries, "deny"])
+
+
 def derived_group(gates: Gates) -> str:
     """The group of those who pass."""
     return DERIVED + digest(gates)

@@ -69,13 +69,14 @@ class Extractor:
 
     @contextmanager
     def unpacked(
-        self, data: bytes, name: str, mime_type: str, limits: Limits
+        self, data: bytes, name: str, mime_type: str, limits: Limits, outermost: bool
     ) -> Iterator[tuple["list[Member] | Refusal", IO[bytes]]]:
         """The members, and the nameless file that holds their bytes."""
         handle, path = tempfile.mkstemp(prefix="indexfeed-")
         try:
             with os.fdopen(handle, "rb") as spool:
-                [result] = self._pool.map([[("unpack", data, name, mime_type, Path(path), limits)]])
+                task = "unpack_outermost" if outermost else "unpack"
+                [result] = self._pool.map([[(task, data, name, mime_type, Path(path), limits)]])
                 del data
                 _remove(path)  # at once, so that a crash leaves no content behind
                 yield Refusal(f"unpacking it {result.reason}") if isinstance(result, Breach) else result, spool

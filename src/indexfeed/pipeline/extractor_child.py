@@ -13,8 +13,9 @@ class Refusal(NamedTuple):
 def build() -> Callable[[Any], Any]:
     from indexfeed.pipeline.archives.unpack import unpack
     from indexfeed.pipeline.parsers.parse import parse
+    from indexfeed.pipeline.survey import unpack_outermost
 
-    functions: dict[str, Callable[..., Any]] = {"parse": parse, "unpack": unpack}
+    functions: dict[str, Callable[..., Any]] = {"parse": parse, "unpack": unpack, "unpack_outermost": unpack_outermost}
 
     def call(request: tuple[Any, ...]) -> Any:
         try:

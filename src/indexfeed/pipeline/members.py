@@ -24,7 +24,7 @@ _INHERITED = ("url", "path")
 
 @dataclass
 class _Spent:
-    """What one outermost archive has come to, with all that is in it."""
+    """What one outermost archive has come to. The survey has not seen into mails, or what plug-ins have changed."""
 
     packed: int
     members: int = 0
@@ -35,8 +35,9 @@ class Unpacker:
     """Thread-safe."""
 
     def __init__(self, settings: ExtractionSettings, extractor: Extractor, stages: Stages) -> None:
-        self._settings = settings
-        self._limits = Limits(settings.archive_members, settings.archive_size, settings.max_size)
+        self._limits = Limits(
+            settings.archive_members, settings.archive_size, settings.max_size, settings.archive_depth
+        )
         self._extractor = extractor
         self._stages = stages
 
@@ -52,9 +53,10 @@ class Unpacker:
     def _open(self, archive: Ready, spent: _Spent, depth: int) -> Iterator[list[Result]]:
         container, archive.container = archive.container, None
         assert container is not None
-        if depth > self._settings.archive_depth:
-            raise LimitError(f"it is nested more than the limit of {self._settings.archive_depth} deep")
-        unpacking = self._extractor.unpacked(container.data, container.name, container.mime_type, self._limits)
+        self._limits.check_depth(depth)
+        unpacking = self._extractor.unpacked(
+            container.data, container.name, container.mime_type, self._limits, depth == 1
+        )
         del container
         with unpacking as (members, spool):
             if isinstance(members, Refusal):

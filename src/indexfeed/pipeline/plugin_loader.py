@@ -27,6 +27,7 @@ def load(call: str, folder: Path, options: Mapping[str, Any]) -> Callable[[Any],
         raise ImportError(f'it has no function "{name}"')
     try:
         inspect.signature(function).bind(None, **options)
-    except TypeError as error:
-        raise TypeError(f"it must take a document and its options: {error}") from None
+    except TypeError:
+        given = f" and the options {', '.join(options)}" if options else ""
+        raise TypeError(f"{name}{inspect.signature(function)} cannot be called with a document{given}") from None
     return partial(function, **options) if options else function

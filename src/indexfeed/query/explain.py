@@ -10,6 +10,7 @@ from indexfeed.ledger.item import UNKNOWN, Item
 from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.acl import Acl
 from indexfeed.model.errors import suggest
+from indexfeed.model.gates import passes, spelt_out
 from indexfeed.model.outcomes import containers_of, id_fault
 from indexfeed.query.reader import Reader
 
@@ -106,7 +107,12 @@ def _access(state: State, item: Item | None, acl: Acl | None, reader: Reader) ->
         return "what the index holds for it is not known" if unknown else "it is not in the index"
     for verb, principals in (("denied", acl.deny), ("allowed", acl.allow)):
         if match := next((principal for principal in principals if principal in reader.principals), None):
+            if match in acl.rules:
+                return f"the reader passes each check on the way to it: {'; '.join(map(spelt_out, acl.rules[match]))}"
             return f"{verb} as {' -> '.join(reader.path(match))}"
+    for gate in (gate for rule in acl.rules.values() for gate in rule):
+        if not passes((gate,), reader.principals):
+            return f"the reader fails this check on the way to it: {spelt_out(gate)}"
     if acl.allow:
         return "none of the reader's principals is allowed"
     if item and item.hidden:

@@ -14,6 +14,11 @@ class Limits(msgspec.Struct):
     members: int
     total_bytes: int
     member_bytes: int
+    depth: int = 1
+
+    def check_depth(self, depth: int) -> None:
+        if depth > self.depth:
+            raise LimitError(f"it is nested more than the limit of {self.depth} deep")
 
     def check(self, members: int, expanded: int, packed: int) -> None:
         if members > self.members:

@@ -80,7 +80,7 @@ class Files:
                 for _ in range(_ATTEMPTS):
                     try:
                         file = folder.open(place.name)
-                    except FileNotFoundError:
+                    except (FileNotFoundError, IsADirectoryError):
                         return Gone(entry.id)
                     with file:
                         if outcome := self._read(entry, file, with_content):

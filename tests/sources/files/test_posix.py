@@ -1,0 +1,318 @@
+"""The kernel is the judge: a child takes each user's ids and tries to open each file."""
+
+import grp
+import json
+import os
+import pwd
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from indexfeed import Job
+from indexfeed.clients import accounts
+from indexfeed.sources.files import file, posix
+from tests.conftest import need
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="POSIX permissions are read on Linux only")
+
+GIDS = {"staff": 61001, "hr": 61002, "it": 61003, "interns": 61004}
+# Each one's uid, and groups with the primary one first.
+PEOPLE = {
+    "ann": (60001, ["staff", "hr"]),
+    "bob": (60002, ["staff", "it"]),
+    "cy": (60003, ["interns", "hr", "it"]),
+    "di": (60004, ["interns"]),
+    "ed": (60005, ["staff", "hr", "it", "interns"]),
+    "toor": (60002, ["hr"]),
+    "root": (0, ["staff"]),
+}
+TRY_ALL = """
+import json, os, sys
+uid, gids, paths = json.load(sys.stdin)
+os.setgroups(gids); os.setgid(gids[0]); os.setuid(uid)
+for path in paths:
+    try:
+        os.close(os.open(path, os.O_RDONLY))
+        print(path)
+    except PermissionError:
+        pass
+"""
+
+
+@pytest.fixture
+def people(monkeypatch):
+    """Made-up accounts, so that the machine's own are left alone. The kernel knows only their numbers."""
+    need(os.geteuid() == 0, "root, to give files away,")
+    table = {name: (uid, [GIDS[group] for group in groups]) for name, (uid, groups) in PEOPLE.items()}
+    names = {gid: name for name, gid in GIDS.items()}
+
+    def users():
+        return [SimpleNamespace(pw_name=name, pw_uid=uid, pw_gid=gids[0]) for name, (uid, gids) in table.items()]
+
+    groups = [SimpleNamespace(gr_name=name, gr_gid=gid) for name, gid in GIDS.items()]
+    monkeypatch.setattr(accounts, "pwd", SimpleNamespace(getpwall=users, getpwuid={}.__getitem__))
+    monkeypatch.setattr(
+        accounts, "grp", SimpleNamespace(getgrall=lambda: groups, getgrgid=lambda g: SimpleNamespace(gr_name=names[g]))
+    )
+    monkeypatch.setattr(os, "getgrouplist", lambda name, _: table[name][1])
+    return table
+
+
+def kernel_lets(uid, gids, root):
+    paths = [f"{folder}/{name}" for folder, _, names in os.walk(root) for name in names]
+    opened = subprocess.check_output(
+        [sys.executable, "-IS", "-c", TRY_ALL], input=json.dumps([uid, gids, paths]).encode()
+    )
+    return sorted(os.path.relpath(path, root) for path in opened.decode().splitlines())
+
+
+def scramble(path, chance, uids, gids):
+    wanted = 0o111 if path.is_dir() else 0o444
+    subprocess.run(["setfacl", "-b", path], check=True)
+    os.chown(path, chance.choice(uids), chance.choice(gids))
+    path.chmod(chance.getrandbits(9) | chance.getrandbits(9) & wanted)
+    if chance.random() < 0.4:
+        named = [f"u:{uid}" for uid in chance.sample(uids, chance.randint(0, 2))]
+        named += [f"g:{gid}" for gid in chance.sample(gids, chance.randint(0, 2))]
+        entries = ",".join(f"{who}:{chance.choice([0, 1, 2, 4, 5, 5, 7])}" for who in [*named, "m:"])
+        subprocess.run(["setfacl", "-m", entries, path], check=True)
+
+
+def grow(share, chance):
+    folders = [share.root]
+    for number in range(14):
+        folders.append(chance.choice(folders[:8]) / f"d{number}")
+        folders[-1].mkdir()
+    return folders[1:] + [share.put(chance.choice(folders) / f"f{number}.txt") for number in range(90)]
+
+
+def disagreements(share, table):
+    job, wrong, shares = Job.load(share.path), {}, []
+    for name, (uid, gids) in table.items():
+        found = {hit.id for hit in job.search("*", user=name, limit=1000).hits}
+        wrong[name] = found.symmetric_difference(kernel_lets(uid, gids, share.root))
+        shares.append(len(found))
+    assert len(set(shares)) > 2, "the tree does not tell the users apart"
+    return {name: ids for name, ids in wrong.items() if ids}
+
+
+@pytest.mark.parametrize("seed", range(6 * int(os.environ.get("INDEXFEED_TEST_EFFORT", "1"))))
+def test_search_agrees_with_the_kernel_on_random_trees_as_they_change(share, people, seed):
+    need(shutil.which("setfacl"), "setfacl")
+    chance = random.Random(seed)
+    uids, gids = [*{uid for uid, _ in people.values()}, 60999], [*GIDS.values(), 61999]
+    paths = grow(share, chance)
+    for path in paths:
+        scramble(path, chance, uids, gids)
+    assert share.sync() == {"added": 90}
+    assert disagreements(share, people) == {}
+
+    for path in chance.sample(paths, 20):
+        scramble(path, chance, uids, gids)
+    people["di"][1].append(chance.choice(gids[:3]))
+
+    assert share.sync().keys() == {"acl_updated", "unchanged"}
+    assert disagreements(share, people) == {}
+
+
+def test_search_agrees_with_the_kernel_for_the_machines_own_accounts(share):
+    need(os.geteuid() == 0 and shutil.which("setfacl"), "root, with setfacl,")
+    chance = random.Random(1)
+    users = sorted(pwd.getpwall(), key=lambda user: -len(os.getgrouplist(user.pw_name, user.pw_gid)))[:5]
+    table = {user.pw_name: (user.pw_uid, os.getgrouplist(user.pw_name, user.pw_gid)) for user in users}
+    gids = sorted({gid for _, gids in table.values() for gid in gids})
+    for path in grow(share, chance):
+        scramble(path, chance, [user.pw_uid for user in users], gids)
+
+    share.sync()
+
+    assert disagreements(share, table) == {}
+
+
+def give(path, owner, group, mode):
+    os.chown(path, PEOPLE[owner][0], GIDS[group])
+    path.chmod(mode)
+
+
+def readers(share, id):
+    return {name for name in PEOPLE if share.explain(id, "--as", name)["visible"]} - {"root"}
+
+
+def test_open_file_in_a_closed_folder_is_hidden(share, people):
+    give(share.put("hr/pay.txt", mode=0o644).parent, "ann", "hr", 0o700)
+
+    share.sync()
+
+    assert (share.ids("--as", "ann"), share.ids("--as", "bob"), share.ids("--anonymous")) == (["hr/pay.txt"], [], [])
+
+
+def test_folders_above_the_root_count_too(share, people):
+    share.put("a.txt")
+    give(share.folder, "di", "interns", 0o700)
+
+    share.sync()
+
+    assert readers(share, "a.txt") == {"di"}
+
+
+def test_owner_is_judged_before_the_group_and_the_group_before_others(share, people):
+    give(share.put("not mine.txt"), "ann", "hr", 0o044)
+    give(share.put("not ours.txt"), "ann", "hr", 0o404)
+
+    share.sync()
+
+    assert readers(share, "not mine.txt") == {"bob", "cy", "di", "ed", "toor"}
+    assert readers(share, "not ours.txt") == {"ann", "bob", "di"}
+    assert share.ids("--as", "stranger") == ["not mine.txt"]  # whose groups are unknown, and might hold hr
+
+
+def test_chmod_of_a_file_or_a_folder_reads_no_content(share, people, monkeypatch):
+    share.fill("a/1.txt", "a/b/2.txt", "c/3.txt", "c/4.txt")
+    share.sync()
+    monkeypatch.setattr(file.Files, "fetch", None)
+
+    give(share.root / "a", "ann", "hr", 0o750)
+    (share.root / "c/3.txt").chmod(0o600)
+
+    assert share.sync() == {"acl_updated": 3, "unchanged": 1}
+    assert (share.ids("--as", "cy"), share.ids("--as", "di")) == (["a/1.txt", "a/b/2.txt", "c/4.txt"], ["c/4.txt"])
+    assert share.ids(query="words") == ["a/1.txt", "a/b/2.txt", "c/3.txt", "c/4.txt"]
+
+
+def two_doors(share):
+    """For those who are in both hr and it, which no pair of lists can say."""
+    give(share.put("hr/plan.txt"), "root", "it", 0o640)
+    give(share.root / "hr", "root", "hr", 0o750)
+
+
+def test_change_of_membership_rewrites_no_document(share, people):
+    two_doors(share)
+    share.sync()
+    assert readers(share, "hr/plan.txt") == {"cy", "ed"}
+
+    people["ann"][1].append(GIDS["it"])
+    people["cy"][1].remove(GIDS["hr"])
+
+    assert share.sync() == {"unchanged": 1}
+    assert readers(share, "hr/plan.txt") == {"ann", "ed"}
+
+
+def test_explain_names_the_check_that_a_reader_fails(share, people):
+    two_doors(share)
+
+    share.sync()
+
+    assert "group:posix/it" in share.explain("hr/plan.txt", "--as", "ann")["access"]
+    assert "group:posix/hr" in share.explain("hr/plan.txt", "--as", "bob")["access"]
+
+
+def test_derived_groups_come_back_after_the_ledger_is_lost(share, people):
+    two_doors(share)
+    share.job["name"] = "share"
+    share.sync()
+    for path in filter(Path.is_file, share.folder.glob(".indexfeed/ledger.sqlite*")):
+        path.unlink()
+
+    share.sync()
+
+    assert (share.ids("--as", "cy"), share.ids("--as", "ann")) == (["hr/plan.txt"], [])
+
+
+def test_aliasers_reach_into_derived_groups(share, people):
+    two_doors(share)
+    os.chown(share.root / "hr/plan.txt", PEOPLE["ann"][0], -1)
+    share.sync()
+
+    share.job["aliasers"] = [{"type": "replace", "pattern": "^(.+)$", "replacement": "$1@example.com"}]
+
+    assert share.sync() == {"acl_updated": 1}
+    seen = {name: share.ids("--as", name) for name in ("ann@example.com", "cy@example.com", "bob@example.com", "ann")}
+    assert [name for name, ids in seen.items() if ids] == ["ann@example.com", "cy@example.com"]
+
+
+def test_group_of_another_directory_with_the_same_name_is_another_group(share, people):
+    give(share.put("pay.txt"), "ann", "hr", 0o640)
+    (share.folder / "groups.csv").write_text("group,member\nhr,di\nposix/hr,di\n")
+    share.job["directories"] = {"crm": {"type": "file", "path": "groups.csv"}}
+
+    share.sync()
+
+    assert (share.ids("--as", "di"), share.ids("--as", "cy")) == ([], ["pay.txt"])
+
+
+def test_uid_that_passes_to_another_name_moves_its_files(share, people):
+    give(share.put("diary.txt"), "ann", "hr", 0o600)
+    share.sync()
+
+    people["anna"] = people.pop("ann")
+
+    assert share.sync() == {"acl_updated": 1}
+    assert (share.ids("--as", "ann"), share.ids("--as", "anna")) == ([], ["diary.txt"])
+
+
+def test_accounts_that_differ_only_in_case_are_not_merged(share, people):
+    share.put("a.txt")
+    people["Ann"] = (60010, [GIDS["staff"]])
+
+    assert "ignore_case = false" in share.json("sync", status=1)["sources"]["docs"]["error"]
+    share.job["ignore_case"] = False
+    assert share.sync() == {"added": 1}
+
+
+def test_followed_link_has_the_permissions_of_the_real_file_and_of_both_paths(share, people):
+    private = share.folder / "private"
+    give(share.put(private / "pay.txt"), "ann", "hr", 0o644)
+    give(private, "ann", "hr", 0o750)
+    (share.root / "it").mkdir()
+    give(share.root / "it", "root", "it", 0o750)
+    (share.root / "tree").symlink_to(private)
+    (share.root / "it/pay.txt").symlink_to(private / "pay.txt")
+    share.source["follow_links"] = True
+
+    assert share.sync() == {"added": 2}
+    assert readers(share, "tree/pay.txt") == {"ann", "cy", "ed", "toor"}
+    assert readers(share, "it/pay.txt") == {"cy", "ed"}
+
+
+def test_permission_fields_show_the_owner_the_group_and_the_mode(share):
+    path = share.put("a.txt", mode=0o640)
+    share.source["permission_fields"] = True
+    share.sync()
+
+    path.chmod(0o754)
+
+    assert share.sync() == {"updated": 1}
+    assert share.hit("a.txt")["fields"].items() >= {
+        ("owner", pwd.getpwuid(path.stat().st_uid).pw_name),
+        ("group", grp.getgrgid(path.stat().st_gid).gr_name),
+        ("user_permissions", "rwx"),
+        ("group_permissions", "r-x"),
+        ("other_permissions", "r--"),
+    }
+
+
+def test_cifs_mount_asks_for_an_acl(share, monkeypatch, tmp_path):
+    device = share.put("a.txt").stat().st_dev
+    mounts = tmp_path / "mountinfo"
+    mounts.write_text(f"90 30 {os.major(device)}:{os.minor(device)} / /mnt rw shared:1 - cifs //files/docs rw\n")
+    monkeypatch.setattr(posix, "_MOUNTS", mounts)
+
+    message = share.error("sync")
+
+    assert ("sources.docs.acl" in message, "cifs" in message, "smb source" in message) == (True, True, True)
+    share.source["acl"] = {"allow": ["user:ann"]}
+    assert (share.sync(), share.ids("--as", "ann"), share.ids("--as", "bob")) == ({"added": 1}, ["a.txt"], [])
+
+
+def test_windows_asks_for_an_acl(share, monkeypatch):
+    share.put("a.txt")
+    monkeypatch.setattr("indexfeed.sources.files.source.sys", SimpleNamespace(platform="win32"))
+
+    message = share.error("sync")
+
+    assert ("acl: is required on Windows" in message, "smb source" in message) == (True, True)

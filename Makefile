@@ -16,7 +16,8 @@ lint: .venv/development
 	$(BIN)/lint-imports
 
 bench: .venv/development
-	$(BIN)/python -m benchmarks.rows
+	@status=0; for one in rows 'files first' 'files unchanged' plugins; do \
+		$(BIN)/python -m benchmarks.$$one || status=1; done; exit $$status
 
 docs: .venv/development
 	$(BIN)/python -m docs.settings_page > docs/settings.md

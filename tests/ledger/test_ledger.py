@@ -6,6 +6,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import Engine, event
 
 from indexfeed.clients.sql_url import parse_url
 from indexfeed.ledger import migrate, tables
@@ -129,3 +130,22 @@ def test_history_keeps_the_last_runs(any_shop):
         (3, "ok", 3),
         (2, "ok", 3),
     ]
+
+
+def test_looking_up_a_few_items_does_not_go_through_all_of_them(tmp_path):
+    with open_ledger(parse_url("sqlite:///ledger.db", tmp_path), create=True) as ledger:
+        book = ledger.source("s")
+        book.save([Item(f"{n}!/a", n, "indexed", 0, parent=str(n)) for n in range(5000)])
+        steps = []
+
+        def count_steps(connection, *_):
+            connection.connection.driver_connection.set_progress_handler(lambda: steps.append(1), 1)
+
+        event.listen(Engine, "before_cursor_execute", count_steps)
+        try:
+            found = list(book.get(["7!/a"])), list(book.members(["7", "8", "9"])), book.count_members(["7", "8", "x"])
+        finally:
+            event.remove(Engine, "before_cursor_execute", count_steps)
+
+    assert found == (["7!/a"], ["7", "8", "9"], 2)
+    assert 0 < len(steps) < 2000

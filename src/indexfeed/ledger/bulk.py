@@ -35,7 +35,8 @@ _STAMPS = {
     f" json_agg({_STAMP.format('%(pipeline)s')} ORDER BY place)::text {_POSTGRES_JOIN}",
 }
 _GET = {
-    "sqlite": f"SELECT json_group_array(json_array({_COLUMNS})) {_SQLITE_JOIN} WHERE i.id IS NOT NULL",
+    # CROSS JOIN fixes the order. Left to itself, SQLite goes through all of a source's items for each batch.
+    "sqlite": f"SELECT json_group_array(json_array({_COLUMNS})) {_SQLITE_JOIN.replace('LEFT', 'CROSS')}",
     "postgresql": f"SELECT json_agg(json_build_array({_COLUMNS}))::text {_POSTGRES_JOIN} WHERE i.id IS NOT NULL",
 }
 _SQLITE_ROWS = 1000  # times the fields, within its 32,766 parameters

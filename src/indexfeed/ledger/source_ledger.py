@@ -4,7 +4,7 @@ from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import ColumnElement, Row, case, delete, func, insert, or_, select, true, update
+from sqlalchemy import ColumnElement, Row, Select, case, delete, func, insert, or_, select, true, update
 
 from indexfeed.ledger import bulk
 from indexfeed.ledger.acl_store import AclStore
@@ -135,12 +135,15 @@ class SourceLedger:
     def members(self, parents: Sequence[str]) -> dict[str, list[Item]]:
         """The live members of those of `parents` that have any."""
         with self._database.read() as connection:
-            query = select(_c.id).where(self._mine, _c.parent.is_not(None), _LIVE)
-            ids = [id for chunk in chunks(parents) for id in connection.scalars(query.where(_c.parent.in_(chunk)))]
+            ids = [id for chunk in chunks(parents) for id in connection.scalars(self._members_of(chunk, _c.id))]
         found: dict[str, list[Item]] = {}
         for item in self.get(ids).values():
             found.setdefault(item.parent or "", []).append(item)
         return found
+
+    def count_members(self, parents: Sequence[str]) -> int:
+        with self._database.read() as connection:
+            return sum(connection.scalar(self._members_of(chunk, func.count())) or 0 for chunk in chunks(parents))
 
     def save(self, batch: Sequence[Item], flight: int | None = None, left_scopes: Iterable[str] = ()) -> None:
         """Store `batch`, and open `flight`. No checksum over these items, or over `left_scopes`, survives it."""
@@ -279,6 +282,11 @@ class SourceLedger:
     def _forget_census(self) -> None:
         self._census = None
         self.update(census=None)
+
+    def _members_of(self, parents: Sequence[str], column: ColumnElement[Any]) -> Select[Any]:
+        # SQLite uses the index of members only for a query that the index answers alone.
+        ids = select(_c.id).where(self._mine, _c.parent.is_not(None), _c.parent.in_(parents)).correlate(None)
+        return select(column).where(self._mine, _c.id.in_(ids), _LIVE)
 
     def _in_flight(self) -> ColumnElement[bool]:
         return _c.flight.in_(select(flights.c.flight).where(self._my_flights))

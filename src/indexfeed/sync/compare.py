@@ -72,7 +72,7 @@ class Comparison:
         listing.unchanged += len(entries) - len(rest)
         if self._has_members:
             same = set(ids).difference(entry.id for entry, _ in rest)
-            listing.unchanged += sum(map(len, self._book.members(list(same)).values()))
+            listing.unchanged += self._book.count_members(list(same))
         items = self._book.get([entry.id for entry, number in rest if number])
         changes: dict[str, Change] = {}
         for entry in _storable([entry for entry, _ in rest]):

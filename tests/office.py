@@ -14,6 +14,7 @@ _SPACES = {
 } | {
     "draw": "urn:oasis:names:tc:opendocument:xmlns:drawing:1.0",
     "svg": "urn:oasis:names:tc:opendocument:xmlns:svg-compatible:1.0",
+    "xlink": "http://www.w3.org/1999/xlink",
     "dc": "http://purl.org/dc/elements/1.1/",
 }
 _CELL = '<table:table-cell office:value-type="string">{}</table:table-cell>'
@@ -34,6 +35,28 @@ _SEEDS = {
     "fodg": ("graphics", "drawing", _PAGE, "odg"),
 }
 EXTENSIONS = [extension for *_, extensions in _SEEDS.values() for extension in extensions.split()]
+_REMARK = "<office:annotation><text:p>remark</text:p></office:annotation>"
+_ORNATE = {
+    "fodt": (
+        "text",
+        "text",
+        '<text:p>Name<text:tab/>Schmidt<text:line-break/>hy&#173;phen <text:a xlink:href="https://example.org/x">anchor'
+        '</text:a> foot<text:note text:note-class="footnote"><text:note-citation>1</text:note-citation><text:note-body>'
+        f"<text:p>Fußnote</text:p></text:note-body></text:note> said{_REMARK} e&#8209;mail</text:p>"
+        '<text:p>before <draw:frame text:anchor-type="paragraph" svg:width="5cm" svg:height="2cm"><draw:text-box>'
+        "<text:p>boxed</text:p></draw:text-box></draw:frame>after</text:p>"
+        '<table:table><table:table-column table:number-columns-repeated="2"/><table:table-row>'
+        f"{_CELL.format('<text:p>left</text:p>')}{_CELL.format('<text:p>отчёт</text:p>')}</table:table-row></table:table>",
+        "odt docx doc rtf",
+    ),
+    "fods": (
+        "spreadsheet",
+        "spreadsheet",
+        "<table:table><table:table-row>"
+        f"{_CELL.format(_REMARK + '<text:p>cell</text:p>')}</table:table-row></table:table>",
+        "ods xlsx",
+    ),
+}
 # `--convert-to` takes one format at a time, so a macro does the saving: two starts instead of twelve.
 _MACRO = """<script:module xmlns:script="http://openoffice.org/2000/script" script:name="Module1"
 script:language="StarBasic">
@@ -87,14 +110,19 @@ def _seed(kind, element, body, word):
 <office:body><office:{element}>{content}</office:{element}></office:body></office:document>"""
 
 
-def save_all(folder, word, password=""):
+def save_ornate(folder):
+    """Documents with a tab, a link, a footnote, a comment, a text box and a table."""
+    return save_all(folder, "", seeds=_ORNATE)
+
+
+def save_all(folder, word, password="", seeds=_SEEDS):
     """Write `sample.EXT` into the folder for each of EXTENSIONS, with the word inside. RTF and PPT take no password."""
     need(shutil.which("soffice"), "LibreOffice")
     folder = Path(folder).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as scratch:
         calls, saved = [], []
-        for suffix, (kind, element, body, extensions) in _SEEDS.items():
+        for suffix, (kind, element, body, extensions) in seeds.items():
             seed = Path(scratch, f"seed.{suffix}")
             seed.write_text(_seed(kind, element, body, word), encoding="utf-8")
             for extension in extensions.split():

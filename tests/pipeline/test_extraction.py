@@ -1,5 +1,6 @@
 """Text extraction and archives, from a folder or a BLOB to a search."""
 
+import gzip
 import os
 import sys
 import zipfile
@@ -184,7 +185,7 @@ def nested(depth, copies=1, core=b"almond"):
         (lambda: nested(9), {}, "nested more than the limit of 8 deep"),
         (lambda: nested(7, copies=16), {"archive_size": "100GB"}, "limit of 100,000 members"),
         (lambda: nested(3, copies=10, core=PNG + bytes(2**20)), {"archive_size": "20MB"}, "limit"),
-        (lambda: zipped({"a.bin": bytes(120 * 2**20)}, zipfile.ZIP_DEFLATED), {}, "250"),
+        (lambda: zipped({"a.bin": bytes(120 * 2**20)}, zipfile.ZIP_DEFLATED), {}, "500 times"),
     ],
     ids=["depth", "members", "size", "ratio"],
 )
@@ -197,6 +198,17 @@ def test_bomb_is_refused_and_the_rest_goes_on(share, bomb, limits, why):
     explanation = share.explain("bomb.zip")
     assert (explanation["state"], why in explanation["reason"]) == ("failed", True)
     assert share.ids() == ["a.txt"]
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.tar.gz"])
+def test_archive_that_is_very_well_compressed_can_be_allowed(share, name):
+    members = {"a.bin": bytes(101 * 10**6)}
+    share.put(name, zipped(members, zipfile.ZIP_DEFLATED) if name == "a.zip" else gzip.compress(tarred(members)))
+    assert share.sync(status=3) == {"failed": 1}
+
+    share.source["extraction"] = {"archive_ratio": 2000}
+
+    assert share.sync() == {"added": 2}
 
 
 def test_nesting_that_hides_in_mails_is_stopped_too(share):

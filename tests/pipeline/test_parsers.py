@@ -1,3 +1,4 @@
+import re
 import struct
 import subprocess
 import sys
@@ -17,7 +18,8 @@ from indexfeed.model.standard_fields import STANDARD_FIELDS
 from indexfeed.pipeline.archives.compound_file import compound_file
 from indexfeed.pipeline.archives.unpack import Limits, unpack
 from indexfeed.pipeline.parsers.parse import parse
-from tests.office import AUTHOR, EXTENSIONS, TITLE, save_all
+from tests.office import AUTHOR, EXTENSIONS, TITLE, save_all, save_ornate
+from tests.pipeline.test_archives import zipped
 
 NOON = datetime(2021, 3, 4, 12, tzinfo=UTC)
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
@@ -59,6 +61,48 @@ def test_saved_document_gives_text_and_metadata_without_a_name(saved, extension)
 def test_cut_off_document_fails(saved, extension):
     with pytest.raises(ValueError, match=r"cut.off|cannot be read"):
         parse(saved[extension][: len(saved[extension]) // 2].rstrip(b"}\r\n"), f"a.{extension}")
+
+
+@pytest.fixture(scope="module")
+def ornate(tmp_path_factory):
+    return {path.suffix[1:]: path.read_bytes() for path in save_ornate(tmp_path_factory.mktemp("ornate"))}
+
+
+@pytest.mark.parametrize("extension", ["odt", "docx", "doc", "rtf"])
+def test_text_document_gives_every_word_that_it_shows_once_and_no_other(ornate, extension):
+    words = re.findall(r"\w+", parse(ornate[extension], "").text)
+
+    expected = "Name Schmidt hyphen anchor foot Fußnote said remark e mail before boxed after left отчёт"
+    assert sorted(words) == sorted(expected.split())
+
+
+@pytest.mark.parametrize("extension", ["ods", "xlsx"])
+def test_comment_on_a_cell_is_read(ornate, extension):
+    assert {"cell", "remark"} <= set(parse(ornate[extension], "").text.split())
+
+
+def test_docx_leaves_out_deleted_text_and_field_instructions():
+    body = (
+        '<w:document xmlns:w="w"><w:p><w:r><w:t>ke</w:t></w:r><w:del><w:r><w:delText>gone</w:delText></w:r></w:del>\n'
+        "<w:r><w:t>pt</w:t><w:instrText>PAGE</w:instrText></w:r><w:moveFrom><w:t>moved</w:t></w:moveFrom></w:p></w:document>"
+    )
+
+    assert parse(zipped({"[Content_Types].xml": b"", "word/document.xml": body.encode()}), "a.docx").text == "kept"
+
+
+def test_doc_may_have_pieces_of_one_and_two_bytes_out_of_order():
+    """As Word saves it, and LibreOffice does not."""
+    narrow, wide = "café \x13 IF \x13 X \x14y\x15 \x14shown\x15 ".encode("cp1252"), "отчёт\r".encode("utf-16-le")
+    main = struct.pack("<HH6xH", 0xA5EC, 0xC1, 0x200).ljust(1024, b"\0") + wide + narrow
+    places = [(1024 + len(wide)) * 2 | 1 << 30, 1024]
+    pieces = struct.pack("<3I", 0, len(narrow), len(narrow) + 6) + b"".join(struct.pack("<2xI2x", p) for p in places)
+    table = b"\1\2\0ab\2" + struct.pack("<I", len(pieces)) + pieces
+
+    assert parse(compound_file({"WordDocument": main, "1Table": table}), "").text == "café shown отчёт"
+
+
+def test_colours_in_a_log_are_no_part_of_its_words():
+    assert parse(b"\x1b[1;31merror\x1b[0m\x1b[K: disk", "a.log").text == "error: disk"
 
 
 def test_encrypted_documents_get_a_note(tmp_path):
@@ -142,7 +186,7 @@ def test_document_that_is_a_bomb_is_refused():
         package.writestr("mimetype", types.ODT)
         package.writestr("content.xml", bytes(101 * 10**6))
 
-    with pytest.raises(ValueError, match=r"^it expands to more than the limit of 250 times"):
+    with pytest.raises(ValueError, match=r"^it expands to more than the limit of 500 times"):
         parse(file.getvalue(), "a.odt")
 
 
@@ -175,7 +219,7 @@ def test_common_encodings_are_detected(text, encoding):
         "``f(*a)`` --> :x:`~y` {}[] " * 9 + "é",
         "┌─┬─┐\n│á│§│\n└─┴─┘",
         "# coding: latin-1\nGröße",
-        "\x1b[31m✗\x1b[0m ±×÷ ☃☃",
+        "\x1b7✗\x1b8 ±×÷ ☃☃",
     ],
 )
 def test_utf8_is_never_taken_for_something_else(text):

@@ -26,6 +26,9 @@ class ExtractionSettings(Settings):
     archive_size: Size = size("4GB")
     """How large an archive may become when unpacked, with the archives in it."""
 
+    archive_ratio: int = Field(default=500, ge=1)
+    """How many times its size an archive may become, once that is over 100 MB."""
+
     @field_validator("encoding")
     @classmethod
     def _is_known(cls, encoding: str | None) -> str | None:

@@ -36,7 +36,11 @@ class Unpacker:
 
     def __init__(self, settings: ExtractionSettings, extractor: Extractor, stages: Stages) -> None:
         self._limits = Limits(
-            settings.archive_members, settings.archive_size, settings.max_size, settings.archive_depth
+            settings.archive_members,
+            settings.archive_size,
+            settings.max_size,
+            settings.archive_depth,
+            settings.archive_ratio,
         )
         self._extractor = extractor
         self._stages = stages

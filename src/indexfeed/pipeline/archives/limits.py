@@ -2,7 +2,7 @@
 
 import msgspec
 
-MAX_RATIO = 250
+MAX_RATIO = 500
 RATIO_FROM_BYTES = 100 * 10**6
 
 
@@ -15,6 +15,7 @@ class Limits(msgspec.Struct):
     total_bytes: int
     member_bytes: int
     depth: int = 1
+    ratio: int = MAX_RATIO
 
     def check_depth(self, depth: int) -> None:
         if depth > self.depth:
@@ -25,9 +26,9 @@ class Limits(msgspec.Struct):
             raise LimitError(f"it has more than the limit of {self.members:,} members")
         if expanded > self.total_bytes:
             raise LimitError(f"it expands to more than the limit of {self.total_bytes:,} bytes")
-        check_ratio(expanded, packed)
+        check_ratio(expanded, packed, self.ratio)
 
 
-def check_ratio(expanded: int, packed: int) -> None:
-    if expanded > max(RATIO_FROM_BYTES, MAX_RATIO * packed):
-        raise LimitError(f"it expands to more than the limit of {MAX_RATIO} times its size")
+def check_ratio(expanded: int, packed: int, ratio: int = MAX_RATIO) -> None:
+    if expanded > max(RATIO_FROM_BYTES, ratio * packed):
+        raise LimitError(f"it expands to more than the limit of {ratio} times its size")

@@ -31,6 +31,7 @@ class Tar(ArchiveFormat):
         with tarfile.open(fileobj=stream, mode="r|", tarinfo=_StrictHeader, encoding="utf-8") as archive:
             for info in archive:
                 if info.isreg() and (content := archive.extractfile(info)):
+                    stream.allow(info.size)
                     yield ArchiveMember(info.name, chunks(content), moment(info.mtime), info.size)
         # The compression's checksum comes last.
         while stream.read(CHUNK):
@@ -55,6 +56,10 @@ class _Metered(RawIOBase):
 
     def __init__(self, data: bytes) -> None:
         self._stream, self._packed, self._expanded = decompressed(data), len(data), 0
+
+    def allow(self, size: int) -> None:
+        """A member's bytes count against the job's limits instead."""
+        self._expanded -= size
 
     def read(self, size: int = -1) -> bytes:
         block = self._stream.read(size)

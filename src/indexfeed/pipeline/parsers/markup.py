@@ -35,7 +35,7 @@ def read_html(data: bytes, charset: Charset) -> Parsed:
     text = page.body.text() if page.body else ""
     return found(
         types.HTML,
-        "\n".join(filter(None, map(str.strip, text.replace("\xad", "").split("\n")))),
+        "\n".join(filter(None, map(str.strip, text.split("\n")))),
         title_text,
         author=meta.get("author"),
         keywords=meta.get("keywords"),

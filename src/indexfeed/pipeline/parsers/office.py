@@ -1,12 +1,10 @@
 """Microsoft Office and RTF. This is the only module that uses kreuzberg."""
 
-import zipfile
-from io import BytesIO
 from typing import Any
 
 from indexfeed.model import media_types as types
-from indexfeed.pipeline.archives.limits import check_ratio
-from indexfeed.pipeline.parsers import ole, rtf
+from indexfeed.pipeline.parsers import ole, ooxml, rtf, word97
+from indexfeed.pipeline.parsers.package import open_package
 from indexfeed.pipeline.parsers.parsed import ENCRYPTED, Parsed, found
 
 
@@ -19,25 +17,22 @@ def extract(data: bytes, kind: str) -> tuple[str, dict[str, Any]]:
     return result.content, dict(result.metadata)
 
 
-def open_package(data: bytes) -> zipfile.ZipFile:
-    """The ZIP that a modern document is, unless it is a bomb."""
-    package = zipfile.ZipFile(BytesIO(data))
-    check_ratio(sum(info.file_size for info in package.infolist()), len(data))
-    return package
-
-
 def read_office(data: bytes, kind: str) -> Parsed:
     if kind == types.RTF:
-        text, meta = extract(rtf.checked(data), kind)
+        text, meta = extract(rtf.flattened(rtf.checked(data)), kind)
         meta = rtf.unescaped(meta, data)
     elif data.startswith(b"PK"):
-        open_package(data)
+        if kind == types.DOCX:
+            return ooxml.read_docx(data)
+        asides = ooxml.asides(open_package(data))
         text, meta = extract(data, kind)
+        text = "\n".join([text, *asides])
     else:
         file = ole.open_ole(data)
         if ole.is_encrypted(file):
             return Parsed(kind, note=ENCRYPTED)
-        return found(kind, extract(data, kind)[0], **ole.summary(file))
+        own = word97.text_of(file) if kind == types.DOC else None
+        return found(kind, extract(data, kind)[0] if own is None else own, **ole.summary(file))
     return found(
         kind,
         text,

@@ -18,6 +18,7 @@ _OFFICE = (types.DOC, types.XLS, types.PPT, types.DOCX, types.XLSX, types.PPTX, 
 _OPENDOCUMENT = (types.ODT, types.ODS, types.ODP, types.ODG)
 # Applications save HTML, XML, RTF and plain text under these types' extensions.
 _LOOSE = (types.DOC, types.XLS, types.RTF, types.MSG)
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")  # a terminal's, in logs
 _CHARSET = re.compile(r"""(?i);\s*charset\s*=\s*["']?([\w.:-]+)""")
 
 
@@ -109,7 +110,8 @@ def _read(data: bytes, kind: str, charset: plain.Charset) -> Parsed:
 def _tidy(parsed: Parsed) -> Parsed:
     if parsed.text is None:
         return parsed
-    text = parsed.text.replace("\0", " ").replace("\r\n", "\n").replace("\r", "\n").strip()
+    text = parsed.text.replace("\0", " ").replace("\r\n", "\n").replace("\r", "\n")
+    text = _COLOURS.sub("", text).replace("\xad", "").strip()
     encoded = unicodedata.normalize("NFC", text).encode(errors="replace")
     parsed.text = encoded[:MAX_TEXT_BYTES].decode(errors="ignore") or None
     if len(encoded) > MAX_TEXT_BYTES:

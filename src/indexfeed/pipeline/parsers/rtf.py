@@ -6,6 +6,31 @@ from typing import Any
 
 _CODE_PAGE = re.compile(rb"\\ansicpg(\d+)")
 _ESCAPE = re.compile(r"\\u(-?\d+) ?(?:\\'\w\w|\?)?|((?:\\'[0-9a-fA-F]{2})+)")
+_ASIDE = re.compile(rb"\{\s*(?:\\\*)?\\(?:shptxt|annotation|footnote)(?![a-z]) ?")
+_TOKEN = re.compile(_ASIDE.pattern + rb"|\\chftn(?![a-z]) ?|\\.|[{}]", re.DOTALL)
+
+
+def flattened(data: bytes) -> bytes:
+    """With its text boxes, comments and footnotes as paragraphs at the end, where kreuzberg reads them."""
+    if b"\\_" not in data and not _ASIDE.search(data):
+        return data
+    texts = [bytearray()]
+    within = [(texts[0], 0)]  # each text that is open, and how many braces were before it
+    depth = at = 0
+    for match in _TOKEN.finditer(data):
+        token, (text, opened) = match[0], within[-1]
+        text += data[at : match.start()]
+        at = match.end()
+        depth += token.startswith(b"{") - (token == b"}")
+        if token.startswith(b"{") and token != b"{":
+            texts.append(bytearray())
+            within.append((texts[-1], depth - 1))
+        elif token == b"}" and depth == opened and len(within) > 1:
+            within.pop()
+        else:
+            text += b"-" if token == b"\\_" else b"{}" if token.startswith(b"\\chftn") else token
+    body, brace, rest = bytes(texts[0] + data[at:]).rpartition(b"}")
+    return body + b"".join(b"\\par\\pard{%s}" % text for text in texts[1:]) + brace + rest
 
 
 def checked(data: bytes) -> bytes:

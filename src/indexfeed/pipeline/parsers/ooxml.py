@@ -1,0 +1,40 @@
+"""DOCX, and the comments and text boxes of XLSX. kreuzberg loses those, and the words around a DOCX text box."""
+
+import re
+from zipfile import ZipFile
+
+from indexfeed.model import media_types as types
+from indexfeed.pipeline.parsers.package import Vocabulary, open_package, text_of, values_of
+from indexfeed.pipeline.parsers.parsed import Parsed, found
+
+_TEXT = Vocabulary(
+    {"p": "\n", "br": "\n", "cr": "\n", "comment": "\n", "tab": "\t", "ptab": "\t", "noBreakHyphen": "-"},
+    # A second copy for old readers, tab stops, text that was deleted or moved away, and readings above Asian text.
+    {"Fallback", "pPr", "del", "moveFrom", "rt", "rPh"},
+    {"t"},
+)
+_ASIDES = re.compile(
+    r"word/(?:footnotes|endnotes|comments|header|footer|diagrams/data)\d*\.xml"
+    r"|xl/(?:comments|comments/comment|drawings/drawing)\d*\.xml"
+)
+
+
+def read_docx(data: bytes) -> Parsed:
+    package = open_package(data)
+    meta = {name: values[0] for name, values in values_of(package, "docProps/core.xml").items()}
+    return found(
+        types.DOCX,
+        "\n".join([text_of(package.open("word/document.xml"), _TEXT), *asides(package)]),
+        meta.get("title"),
+        author=meta.get("creator"),
+        keywords=meta.get("keywords"),
+        languages=meta.get("language"),
+        created=meta.get("created"),
+        modified=meta.get("modified"),
+    )
+
+
+def asides(package: ZipFile) -> list[str]:
+    """The texts outside a document's body or a workbook's cells."""
+    texts = (text_of(package.open(name), _TEXT) for name in sorted(filter(_ASIDES.fullmatch, package.namelist())))
+    return list(filter(None, dict.fromkeys(texts)))

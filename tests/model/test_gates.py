@@ -34,3 +34,16 @@ def test_plain_lists_are_used_where_they_are_exact():
     assert Acl.of_gates([(("user:a", False), ("public", True))]) == Acl(["public"], ["user:a"])
     assert Acl.of_gates([staff, (("user:a", True),)]) == Acl(["user:a"])
     assert len(Acl.of_gates([staff, (("group:y", True),)]).rules) == 1
+
+
+@settings(max_examples=400)
+@given(GATES, *[st.sets(st.sampled_from([*USERS, *GROUPS, "public"]), max_size=2)] * 3)
+def test_restricted_acl_has_exactly_the_readers_who_are_in_both(gates, allowed, denied, only):
+    source = Acl.of_gates(gates)
+    before = Acl([*source.allow, *allowed], [*source.deny, *denied], source.rules.values())
+
+    after = before.restricted(only)
+
+    for reader in READERS:
+        derived = {group for group, rule in (before.rules | after.rules).items() if passes(rule, reader)}
+        assert after.permits(reader | derived) == (before.permits(reader | derived) and bool(only & reader))

@@ -211,7 +211,7 @@ def test_skipped_member_counts_only_where_it_must_be_decompressed(opened):
     "start", [b"x", tarred(FILES), tarred({"a": bytes(10**6)})[:512]], ids=["gz", "padding", "tar"]
 )
 def test_bomb_is_refused_by_its_ratio(start, opened):
-    with pytest.raises(ValueError, match=r"^it expands to more than the limit of 250 times its size"):
+    with pytest.raises(ValueError, match=r"^it expands to more than the limit of 500 times its size"):
         opened(gzip.compress(start) + gzip.compress(bytes(10**7)) * 12, member_bytes=10)
 
 

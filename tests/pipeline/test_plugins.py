@@ -1,4 +1,8 @@
+import grp
 import os
+import pwd
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -13,8 +17,12 @@ MISBEHAVIOUR = {
     "segfaults": ("__import__('ctypes').string_at(0)", "ended its process (signal SIGSEGV)"),
     "hangs in native code": ("__import__('re').match('(a*)*b', 'a' * 60)", "took longer than 2s"),
     "eats memory": ("bytearray(3 * 2**30)", "needed more than its 2,048 MB of memory"),
-    "returns what cannot be passed": ("doc.fields['x'] = lambda: 1", "cannot be passed"),
-    "raises": ("1 / 0", "raised ZeroDivisionError"),
+    "returns what cannot be passed": ("return lambda: 1", "cannot be passed"),
+    "raises": ("1 / 0", "raised ZeroDivisionError: division by zero (line 5)"),
+    "spoils the notes": ("doc.notes = 'x'", "rules.py:rule returned an invalid document: its notes cannot be"),
+    "spoils the acl": ("doc.acl = None", "its acl cannot be"),
+    "spoils the fields": ("doc.fields = None", "its fields cannot be"),
+    "gives allow a text": ("doc.acl.allow = 'public'", "take a set of principals"),
     "returns nonsense": ("return 5", "returned a int"),
     "renames": ("doc.id = 'other'", "changed the document's id"),
     "sets a bad field": ("doc.fields['x'] = {}", 'the field "x" holds a dict'),
@@ -144,15 +152,172 @@ def test_plugin_that_promises_to_leave_permissions_alone_is_spared_a_chmod_and_h
     share.plug_in(
         "def rule(doc):\n open(doc.fields['path'] + '.seen', 'x')\n"  # which fails if it is called twice
         " if 'liar' in doc.id: doc.acl.allow.clear()\n return doc",
-        sets_permissions=False,
+        uses_permissions=False,
     )
     share.source["include"] = "*.txt"
     assert share.sync(status=3) == {"added": 1, "failed": 1}
-    assert "sets_permissions = false" in share.explain("liar.txt")["reason"]
+    assert "uses_permissions = false" in share.explain("liar.txt")["reason"]
 
     (share.root / "a.txt").chmod(0o600)
 
     assert share.sync(status=3) == {"acl_updated": 1, "failed": 1}
+
+
+@pytest.mark.parametrize("stage", ["crawled", "parsed"])
+def test_members_that_a_source_gives_take_what_a_plugin_decides_for_their_holder(world, stage):
+    for id in ("dropped", "narrowed", "broken", "open"):
+        world.put(id, members={"a": "one", "a!/b": "two"})
+    world.plug_in(
+        "def rule(doc):\n assert doc.id != 'broken'\n"
+        " if doc.id in ('narrowed', 'open!/a'): doc.acl.allow = {'user:ann'}\n"
+        " return None if doc.id == 'dropped' else doc",
+        stage=stage,
+    )
+
+    world.sync()
+
+    anns = ["narrowed", "narrowed!/a", "narrowed!/a!/b", "open!/a", "open!/a!/b"]
+    assert {id: who for id, (_, who) in world.indexed().items()} == {"open": EVERYONE} | {id: {"ann"} for id in anns}
+
+
+def test_second_blob_has_the_permissions_of_its_row_and_not_the_fields_they_came_from(shop):
+    shop.sql("CREATE TABLE t (id, who, a BLOB, b BLOB); INSERT INTO t VALUES (1, 'ann', x'6f6e65', x'74776f')")
+    shop.job = {
+        "sources": {"t": {"type": "sql", "url": shop.url, "query": "SELECT * FROM t", "id": "id"}},
+        "plugins": [{"rule": "permissions", "options": {"allow_users": "who"}}],
+    }
+    shop.job["sources"]["t"]["attributes"] = {name: {"type": "bytes", "attachment": True} for name in "ab"}
+
+    shop.json("sync")
+
+    assert (shop.ids("--as", "ann"), shop.ids("--anonymous"), shop.ids(query="ann")) == (["1", "1!/b"], [], [])
+
+
+@pytest.mark.parametrize("fenced", [True, False])
+def test_sets_and_lists_that_a_plugin_hands_to_many_documents_are_not_shared(share, fenced):
+    share.fill("ann", "bob")
+    share.plug_in(
+        "READERS, FIELDS = {'group:legal'}, {'tags': []}\n"
+        "def rule(doc):\n doc.acl.allow, doc.fields = READERS, FIELDS\n return doc\n"
+        "def late(doc):\n doc.acl.allow.add('user:' + doc.id)\n doc.fields['tags'].append(doc.id)\n return doc",
+        fenced=fenced,
+    )
+    share.job["plugins"].append({"call": "rules.py:late", "fenced": fenced})
+
+    share.sync()
+
+    assert (share.ids("--as", "ann"), share.hit("bob")["fields"]) == (["ann"], {"tags": ["bob"]})
+
+
+def test_what_an_unfenced_plugin_prints_stays_out_of_the_json(share):
+    share.put("a.txt")
+    share.plug_in("print('loading')\ndef rule(doc):\n print('noise')\n return doc", fenced=False)
+
+    assert (share.json("check")["status"], share.json("plan")["added"], share.sync()) == ("ok", 1, {"added": 1})
+
+
+@pytest.mark.parametrize("fenced", [True, False])
+def test_plugin_may_import_a_file_beside_it_and_a_change_there_counts(share, fenced):
+    share.put("a.txt")
+    share.plug_in("from titles import TITLE\ndef rule(doc):\n doc.title = TITLE\n return doc", fenced=fenced)
+    (share.folder / "titles.py").write_text("TITLE = 'first'")
+    share.sync()
+
+    (share.folder / "titles.py").write_text("TITLE = 'the second'")
+
+    assert (share.sync(), share.hit("a.txt")["title"]) == ({"updated": 1}, "the second")
+    sys.modules.pop("titles", None)
+
+
+@pytest.mark.parametrize("code", ["async def rule(doc): return doc", "def rule(doc): yield doc"])
+def test_function_that_cannot_return_a_document_is_refused(share, code):
+    share.plug_in(code)
+
+    assert "must be a plain function" in share.error("sync")
+
+
+def test_plugin_that_forgets_to_return_is_pointed_out(share):
+    share.fill("a.txt", "b.txt")
+    share.sync()
+    share.plug_in("def rule(doc):\n doc.title = 'x'")
+
+    notes = share.json("sync", status=3)["sources"]["docs"]["notes"]
+
+    assert "the plug-in rules.py:rule dropped every document; to keep one, the function must return it" in notes
+
+
+def test_permission_field_that_no_document_has_is_pointed_out_only_when_all_were_seen(shop):
+    shop.stock().job["plugins"] = [{"rule": "permissions", "options": {"add": True, "deny_users": ["titel", "title"]}}]
+
+    notes = shop.json("sync")["sources"]["articles"]["notes"]
+    shop.sql("UPDATE article SET body = 'other' WHERE id = 1")
+
+    assert notes == ['the rule permissions reads "titel", but no document has a value there; is it misspelt?']
+    assert shop.json("sync")["sources"]["articles"]["notes"] == []
+
+
+def test_misspelt_fields_of_any_source_are_pointed_out_and_freeze_nothing(world):
+    world.source["acl"] = {"allow": "public", "deny_users": "bared"}
+    world.source["attributes"] = {"revison": {"type": "integer", "hash": True}}
+    world.put("a", fields={"barred": "eve", "revision": 1})
+
+    notes = " ".join(world.sync().sources["s"].notes)
+    world.put("a", "edited")
+
+    assert ('acl reads "bared"' in notes, 'an attribute reads "revison"' in notes) == (True, True)
+    assert counts(world.sync()) == {"updated": 1}
+
+
+def test_denied_group_that_no_directory_knows_is_pointed_out(share):
+    share.put("a.txt")
+    group = grp.getgrgid(pwd.getpwuid(0).pw_gid).gr_name
+    share.plug_in(f"def rule(doc):\n doc.acl.deny.add('group:{group}')\n return doc")
+
+    [note] = share.json("sync")["sources"]["docs"]["notes"]
+
+    assert f'keeps nobody out; did you mean "group:posix/{group}"?' in note
+
+
+def test_rule_on_files_names_the_groups_of_the_jobs_directories(share):
+    share.put("a.txt")
+    (share.folder / "groups.csv").write_text("group,member\ntemps,di\n")
+    share.job["directories"] = {"staff": {"type": "file", "path": "groups.csv"}}
+    share.job["plugins"] = [{"rule": "permissions", "options": {"add": True, "deny": "group:temps"}}]
+
+    assert share.json("sync")["sources"]["docs"]["notes"] == []
+    assert (share.ids("--as", "di"), share.ids("--as", "ann")) == ([], ["a.txt"])
+
+
+def test_rule_is_applied_again_when_its_authority_is_declared(shop):
+    shop.stock().job["plugins"] = [{"rule": "permissions", "options": {"allow": "public", "deny": "group:crm/temps"}}]
+    shop.json("sync")
+    (shop.folder / "crm.csv").write_text("group,member\ntemps,di\n")
+    shop.job.setdefault("directories", {})["crm"] = {"type": "file", "path": "crm.csv", "authority": "crm"}
+
+    shop.json("sync")
+
+    assert (shop.ids("--as", "di"), shop.ids("--anonymous")) == ([], ["1", "2", "3"])
+
+
+def test_rule_refuses_the_keys_of_the_fence(shop):
+    shop.stock().job["plugins"] = [{"rule": "drop", "options": {"field": "price"}, "timeout": "1s"}]
+
+    assert "timeout is for a function of yours" in shop.error("status")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it looks into /proc")
+def test_program_that_a_hanging_plugin_started_ends_with_it(world):
+    log = world.folder / "pid"
+    code = "import subprocess\ndef rule(doc, log):\n p = subprocess.Popen(['sleep', '60'])\n"
+    world.plug_in(
+        code + " print(p.pid, file=open(log, 'w'))\n p.wait()", fenced=True, timeout="2s", options={"log": str(log)}
+    )
+    world.put("a")
+
+    world.sync()
+
+    command = Path("/proc", log.read_text().strip(), "cmdline")  # empty for one that has ended and is not yet reaped
+    assert not command.exists() or command.read_bytes() == b""
 
 
 def test_rules_run_in_order_and_a_changed_rule_resends_what_it_affects(shop):

@@ -199,7 +199,7 @@ def test_value_that_is_no_name_fails_the_document():
 
 
 def test_only_the_permissions_rule_says_that_it_sets_them():
-    assert [name for name, model in RULES.items() if model.sets_permissions] == ["permissions"]
+    assert [name for name, model in RULES.items() if model.uses_permissions] == ["permissions"]
 
 
 @pytest.mark.parametrize(

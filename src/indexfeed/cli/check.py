@@ -1,5 +1,8 @@
 """`indexfeed check`."""
 
+import sys
+from contextlib import redirect_stdout
+
 from indexfeed.cli import output
 from indexfeed.cli.invocation import Invocation, exit_status
 
@@ -9,7 +12,7 @@ def check(call: Invocation) -> int:
     from indexfeed.model.standard_fields import as_text
     from indexfeed.sync.check import check
 
-    with call.parts() as parts:
+    with call.parts() as parts, redirect_stdout(sys.stderr):  # a plug-in may print
         result = check(parts)
     if call.json:
         output.json(result)

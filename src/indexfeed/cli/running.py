@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -58,6 +58,7 @@ def watched() -> Iterator["Control"]:
             stack.callback(signal.signal, number, signal.signal(number, stop))
         if sys.stderr.isatty():
             stack.enter_context(bar)
+        stack.enter_context(redirect_stdout(sys.stderr))  # what a plug-in prints is no part of the report
         yield control
 
 

@@ -30,7 +30,7 @@ def search(
             parts, " ".join(query), choose_reader(parts, user, anonymous), limit, offset, sort, facet or ()
         )
         if not results.total and not parts.target.markers():
-            output.notice("the index holds nothing of this job; run `indexfeed sync`")
+            output.notice("the index holds nothing of this job; run `indexfeed sync`, or `indexfeed check` if you have")
     if call.json:
         output.json(results)
         return OK

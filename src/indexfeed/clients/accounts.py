@@ -16,20 +16,31 @@ KNOWN = ":listed"
 """The group of the users whose groups are known. No real group's name holds a colon."""
 
 
+def numbered(id: int) -> str:
+    return f"#{id}"
+
+
 class Accounts:
     """As of one moment. An id without a name is called `#ID`."""
 
-    def __init__(self, ignore_case: bool) -> None:
+    def __init__(self, ignore_case: bool, uids: Iterable[int] = (), gids: Iterable[int] = ()) -> None:
+        """`checksum` covers the names of all listed accounts, and of these ids."""
         self._listed = [(user.pw_name, user.pw_uid, user.pw_gid) for user in pwd.getpwall()]
         groups = [(group.gr_name, group.gr_gid) for group in grp.getgrall()]
         users = [(name, uid) for name, uid, _ in self._listed]
         _require_distinct("users", users, ignore_case)
         _require_distinct("groups", groups, ignore_case)
-        self.checksum = digest(ascii((sorted(users), sorted(groups))))
+        self._uids, self._gids = {uid for _, uid in users}, {gid for _, gid in groups}
         self._users: dict[int, list[str]] = {}
         self._groups: dict[int, str] = {}
         for name, uid in sorted(set(users)):
             self._users.setdefault(uid, []).append(escaped(name))
+        others = [*map(self.users, uids), *map(self.group, gids)]
+        self.checksum = digest(ascii((sorted(users), sorted(groups), others)))
+
+    def unlisted(self) -> tuple[list[int], list[int]]:
+        """The uids and gids that have been asked for, and that the system does not list."""
+        return sorted(self._users.copy().keys() - self._uids), sorted(self._groups.copy().keys() - self._gids)
 
     def users(self, uid: int) -> list[str]:
         """Several logins can share an id, and the kernel does not tell them apart."""
@@ -37,7 +48,7 @@ class Accounts:
             try:
                 self._users[uid] = [escaped(pwd.getpwuid(uid).pw_name)]
             except KeyError:
-                self._users[uid] = [f"#{uid}"]
+                self._users[uid] = [numbered(uid)]
         return self._users[uid]
 
     def group(self, gid: int) -> str:
@@ -45,13 +56,14 @@ class Accounts:
             try:
                 self._groups[gid] = escaped(grp.getgrgid(gid).gr_name)
             except KeyError:
-                self._groups[gid] = f"#{gid}"
+                self._groups[gid] = numbered(gid)
         return self._groups[gid]
 
     def memberships(self) -> Iterator[tuple[str, str]]:
-        """Each group and user, as a login would have them."""
+        """Each group and user, as a login would have them. A group comes both by its name and by its number."""
         for name, _, primary in self._listed:
-            for group in (KNOWN, *map(self.group, os.getgrouplist(name, primary))):
+            gids = os.getgrouplist(name, primary)
+            for group in dict.fromkeys((KNOWN, *map(self.group, gids), *map(numbered, gids))):
                 yield group, escaped(name)
 
 

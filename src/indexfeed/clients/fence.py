@@ -18,7 +18,7 @@ from contextlib import suppress
 from queue import Empty, LifoQueue, SimpleQueue
 from typing import Any
 
-from indexfeed.clients.fence_child import Breach, Terms, relay, write
+from indexfeed.clients.fence_child import Breach, Terms, kill_group, relay, write
 from indexfeed.model.errors import describe
 
 __all__ = ["Breach", "Fence", "Pool", "Terms", "cores"]
@@ -142,7 +142,10 @@ class _Child:
             self._progress = memoryview(mmap.mmap(handle, 8)).cast("q")
         self._path = path
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen([sys.executable, "-P", "-c", _SERVE], stdin=pipe, stdout=pipe)
+        # In a session of its own, so that the programs that it starts can be ended with it.
+        command = [sys.executable, "-P", "-c", _SERVE]
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+        self._ended = False
         assert self._process.stdin and self._process.stdout
         self._requests = self._process.stdin
         if sys.platform == "linux":
@@ -182,6 +185,9 @@ class _Child:
                 return self._death()
 
     def end(self) -> None:
+        if not self._ended:  # later, its number may be another's
+            kill_group(self._process.pid)
+        self._ended = True
         self._process.kill()
         with suppress(OSError):
             self._requests.close()

@@ -46,6 +46,12 @@ def relay(pipe: IO[bytes], messages: SimpleQueue[bytes | None]) -> None:
     messages.put(None)
 
 
+def kill_group(leader: int) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
+
+
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -55,7 +61,8 @@ def serve() -> None:
 
     def listen() -> None:
         relay(requests, inbox)
-        os._exit(1)  # the parent is gone, and the function may be hanging
+        kill_group(os.getpid())  # the parent is gone, and the function may be hanging
+        os._exit(1)
 
     def take() -> Any:
         return pickle.loads(inbox.get() or os._exit(1))

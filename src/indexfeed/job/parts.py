@@ -45,7 +45,7 @@ class Parts(ExitStack):
     def source(self, name: str) -> Source[Any]:
         source: Source[Any] = self._build(self.file.sources[name])
         if any(attribute.key or attribute.hash for attribute in source.settings.attributes.values()):
-            return Identified(source, any(plugin.sets_permissions for plugin in self._plugins_for(name)))
+            return Identified(source, any(plugin.uses_permissions for plugin in self._plugins_for(name)))
         return source
 
     def directory(self, name: str) -> Directory[Any]:
@@ -73,7 +73,9 @@ class Parts(ExitStack):
 
     def _plugins_for(self, name: str) -> list[Plugin]:
         if name not in self._plugins:
-            authority = self.file.sources[name].settings.authority
+            section = self.file.sources[name]
+            # An authority that only names the system's groups is not the one that a rule's author has in mind.
+            authority = None if section.extension.own_directory(section.settings) else section.settings.authority
             self._plugins[name] = [
                 Plugin(settings, self._context(f"plugins[{number}]", authority))
                 for number, settings in enumerate(self.settings.plugins, 1)

@@ -1,6 +1,6 @@
 """Who is in which group."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 from sqlalchemy import delete, insert, select
@@ -45,6 +45,12 @@ class Memberships:
         with self._database.write() as connection:
             connection.execute(delete(memberships).where(memberships.c.directory == directory))
             self._states.remove([directory])
+
+    def known_groups(self, groups: Collection[str]) -> set[str]:
+        """Those of a few groups that have members."""
+        query = select(memberships.c.member_of).where(memberships.c.member_of.in_(groups)).distinct()
+        with self._database.read() as connection:
+            return set(connection.scalars(query))
 
     def groups_of(self, principal: str) -> dict[str, str]:
         """Every group that `principal` is in, however deep, with the member through which it is. Cycles are fine."""

@@ -74,6 +74,16 @@ class Acl:
             allow = tuple(set(self._allow).intersection(other._allow))
         return Acl(allow, self._deny + other._deny, [*self.rules.values(), *other.rules.values()])
 
+    def restricted(self, principals: Collection[str]) -> "Acl":
+        """An ACL for those of its readers who are also one of `principals`."""
+        plain = tuple((principal, True) for principal in self._allow if principal not in self.rules)
+        if len(self.rules) > 1 or any(principal.startswith(DERIVED) for principal in principals):
+            raise ValueError("derived groups cannot be combined in this way")
+        # "Named, or passes every gate" is "named or passes" for each gate.
+        gates = [plain + gate for gate in next(iter(self.rules.values()), [()])]
+        both = Acl.of_gates([*gates, tuple((principal, True) for principal in _ordered(principals))])
+        return Acl(both._allow, self._deny + both._deny, both.rules.values())
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Acl) and self.digest == other.digest
 
@@ -93,3 +103,26 @@ class EditableAcl(Struct, gc=False):
 
     allow: set[str] = field(default_factory=set)
     deny: set[str] = field(default_factory=set)
+    _restrictions: tuple[tuple[str, ...], ...] = ()
+
+    def restrict_to(self, *principals: str) -> None:
+        """From now on a reader must also be one of `principals`. Unlike a change to `allow`, this opens nothing."""
+        self._restrictions += (_ordered(principals),)
+
+    def _copy(self) -> "EditableAcl":
+        """Raises ValueError if a plug-in has left something else than principals in it."""
+        return EditableAcl(_as_set(self.allow), _as_set(self.deny), self._restrictions)
+
+    def _settled(self, original: Acl) -> Acl:
+        """What `original`, from which this was made, has become."""
+        same = self.allow == set(original.allow) and self.deny == set(original.deny)
+        acl = original if same else Acl(self.allow, self.deny, original.rules.values())
+        for principals in self._restrictions:
+            acl = acl.restricted(principals)
+        return acl
+
+
+def _as_set(principals: object) -> set[str]:
+    if not isinstance(principals, set | frozenset | list | tuple):
+        raise ValueError(f"allow and deny take a set of principals, not {principals!a:.80}")
+    return set(map(check_principal, principals))

@@ -38,6 +38,11 @@ class AclSettings(Settings):
     separator: str = Field(default=",", min_length=1)
     """What stands between names in a text value."""
 
+    def fields(self) -> list[tuple[str, str]]:
+        """Each setting, and a column or field that it names."""
+        keys = ("allow_users", "allow_groups", "deny_users", "deny_groups")
+        return [(key, name) for key in keys for name in getattr(self, key)]
+
     def allows_anyone(self) -> bool:
         return bool(self.allow or self.allow_users or self.allow_groups)
 
@@ -60,9 +65,7 @@ class AclRule:
         self._allow = [naming.principal(principal) for principal in settings.allow]
         self._deny = [naming.principal(principal) for principal in settings.deny]
         self._separator = settings.separator
-        keys = ("allow_users", "allow_groups", "deny_users", "deny_groups")
-        self.inputs: list[tuple[str, str]] = [(key, name) for key in keys for name in getattr(settings, key)]
-        """The setting and the column or field that it names."""
+        self.inputs = settings.fields()
         self.checksum = digest([self._allow, self._deny, self._separator, self.inputs, naming.authority])
         self._readers = [
             (name, key.startswith("allow"), naming.user if key.endswith("users") else naming.group)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from copy import copy
 from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -37,6 +38,14 @@ class Document(msgspec.Struct):
 # One letter for each field's type, in upper case for a list: JSON alone cannot tell a date or a decimal from text.
 _KINDS: dict[type, str] = {str: "s", bool: "b", int: "i", float: "f", Decimal: "n", datetime: "t", date: "d"}
 _REVIVE: dict[str, Callable[[str], Scalar]] = {"n": Decimal, "t": datetime.fromisoformat, "d": date.fromisoformat}
+_PARTS: tuple[tuple[str, tuple[type, ...]], ...] = (
+    ("title", (str, type(None))),
+    ("content", (str, type(None))),
+    ("data", (bytes, type(None))),
+    ("fields", (dict,)),
+    ("notes", (tuple, list)),
+    ("acl", (EditableAcl,)),
+)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(tuple[str | None, str | None, dict[str, Any], str]).decode
@@ -58,6 +67,27 @@ def pack(document: Document) -> bytes:
     if len(packed) > MAX_DOCUMENT_BYTES:
         raise ValueError(f"its text and fields take {len(packed) >> 20} MB; the limit is {MAX_DOCUMENT_BYTES >> 20} MB")
     return packed
+
+
+def detach(document: Document) -> Document:
+    """Give a plug-in's result its own sets, lists and dict, so that a later change to it changes no other.
+
+    Raises ValueError if a part is not of its type.
+    """
+    for part, kinds in _PARTS:
+        if not isinstance(value := getattr(document, part), kinds):
+            raise ValueError(f"its {part} cannot be of type {type(value).__name__}")
+    document.acl = document.acl._copy()
+    document.notes = tuple(map(str, document.notes))
+    document.fields = fields = dict(document.fields)
+    for name, value in fields.items():
+        if not isinstance(name, str):
+            raise ValueError(f"a field's name must be text, not {type(name).__name__}")
+        if type(value) not in _KINDS:
+            fields[name] = copy(value) if isinstance(value, list | set) else value
+            for one in value if isinstance(value, list | tuple | set | frozenset) else [value]:
+                _scalar(name, one)
+    return document
 
 
 def unpack(id: str, packed: bytes | msgspec.Raw) -> Document:

@@ -17,7 +17,7 @@ from indexfeed.pipeline.attributes import Attributes, raw_values
 class Identified(Source[SourceSettings]):
     """Each of its entries has the inner source's entry as its payload."""
 
-    def __init__(self, inner: Source[Any], plugins_set_permissions: bool) -> None:
+    def __init__(self, inner: Source[Any], plugins_use_permissions: bool) -> None:
         super().__init__(inner.settings, inner.context)
         self.has_permissions, self.applies_rules = inner.has_permissions, inner.applies_rules  # type: ignore[misc]
         self._inner = inner
@@ -25,7 +25,7 @@ class Identified(Source[SourceSettings]):
         self._attributes = Attributes(declared)
         self._keys = [name for name, attribute in declared.items() if attribute.key]
         # A change of permissions always counts, and a plug-in may take them from anything.
-        self._hashed = [name for name, one in declared.items() if one.hash and not plugins_set_permissions]
+        self._hashed = [name for name, one in declared.items() if one.hash and not plugins_use_permissions]
         rule = self.settings.acl and AclRule(self.settings.acl, self.context.naming)
         self._acl_inputs = [name.lower() for _, name in rule.inputs] if rule and not inner.applies_rules else []
         roles = [declared[name] for name in (*self._keys, *self._hashed)]
@@ -92,6 +92,8 @@ class Identified(Source[SourceSettings]):
             hashed = list(self._attributes.read(fetched, self._hashed).values())
         except ValueError:
             hashed = []  # so it is fetched, and fails there under its own id
+        if all(value is None for value in hashed):
+            hashed = []  # or a misspelt name would freeze the document
         counted = [*hashed, *map(raw_values(fetched).get, self._acl_inputs)] if hashed else [entry.id, entry.version]
         version = digest([value if isinstance(value, bytes) else ascii(value) for value in counted])
         return replace(entry, id=key_text(list(keys.values())) if keys else entry.id, version=version)

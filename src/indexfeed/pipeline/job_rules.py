@@ -29,6 +29,11 @@ class JobRules:
             # Such an ACL is known only after a fetch, so a change to the rule must count as a new version.
             self._salt = self._rule.checksum
 
+    @property
+    def inputs(self) -> list[str]:
+        """The fields that permissions are taken from."""
+        return [name for _, name in self._rule.inputs] if self._rule else []
+
     def listed(self, entries: list[Entry]) -> list[Entry]:
         """The entries, with the ACL that the job gives them where that needs no fetch."""
         if self._fixed is None and self._rule is None:

@@ -1,6 +1,7 @@
 """Takes fetched documents to the form that a target is sent: the job's rules, plug-ins, then the content hash."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from msgspec import Struct
@@ -8,9 +9,10 @@ from msgspec import Struct
 from indexfeed.model.acl import Acl
 from indexfeed.model.digest import digest
 from indexfeed.model.document import Document
-from indexfeed.model.outcomes import MEMBER_MARK, Entry, Failed, Fetched, id_fault
+from indexfeed.model.outcomes import MEMBER_MARK, Entry, Failed, Fetched, containers_of, id_fault
 from indexfeed.model.source import Source, SourceSettings
-from indexfeed.pipeline.attributes import Attributes
+from indexfeed.pipeline.attributes import Attributes, raw_values
+from indexfeed.pipeline.doubts import Unfilled
 from indexfeed.pipeline.extractor import Extractor
 from indexfeed.pipeline.job_rules import JobRules
 from indexfeed.pipeline.members import Unpacker
@@ -46,8 +48,18 @@ class Pipeline:
         self._extractor = Extractor(settings.extraction)
         self._stages = Stages(settings, plugins, self._extractor)
         self._unpacker = Unpacker(settings.extraction, self._extractor, self._stages)
+        self._unfilled = [
+            Unfilled("acl", self._rules.inputs),
+            Unfilled(
+                "an attribute", (one.field or key for key, one in settings.attributes.items() if one.type != "bytes")
+            ),
+        ]
+        self.entries = 0
+        """How many have been through."""
+        self._counting = threading.Lock()
+        self.denied = self._stages.denied
         self.listed = self._rules.listed
-        self.may_set_acl = any(plugin.sets_permissions for plugin in plugins)
+        self.may_set_acl = any(plugin.uses_permissions for plugin in plugins)
         """A plug-in may derive permissions from content, so the source's own ACL is never the last word."""
 
     @cached_property
@@ -67,12 +79,21 @@ class Pipeline:
         for plugin in self._plugins:
             plugin.close()
 
+    def doubts(self) -> list[str]:
+        """What looks wrong in the job. It holds only if all of the source's documents have been through."""
+        doubters: list[Unfilled | Plugin] = [*self._unfilled, *self._plugins]
+        return [doubt for one in doubters for doubt in one.doubts()]
+
     def process(self, batch: Sequence[Fetched]) -> list[Processed | Failed]:
         """One outcome for each entry, in order."""
         outcomes: list[Processed | Failed] = []
-        documents: list[Document] = []
-        owners: list[Processed] = []
+        by_depth: dict[int, list[tuple[Document, Processed]]] = {}
         attributes = self._attributes
+        with self._counting:
+            self.entries += len(batch)
+        for unfilled in filter(None, self._unfilled):
+            for fetched in batch:
+                unfilled.see(raw_values(fetched))
         for fetched in batch:
             try:
                 if attributes:
@@ -86,17 +107,34 @@ class Pipeline:
             outcomes.append(owner := Processed(entry, acl, []))
             for document in fetched.documents:
                 document.source = self._name
-                documents.append(document)
-                owners.append(owner)
-        results = self._stages.run(documents, [owner.acl for owner in owners], attributes.trust if attributes else None)
+                by_depth.setdefault(document.id.count(MEMBER_MARK, len(entry.id)), []).append((document, owner))
         archives: dict[str, list[Ready]] = {}
-        for result, owner in zip(results, owners, strict=True):
+        for result, owner in self._outside_in(by_depth):
             if type(result) is Ready and result.container:
                 archives.setdefault(owner.entry.id, []).append(result)
                 owner.later = self._unpacker.results(archives[owner.entry.id])
             else:
                 owner.results.append(result)
         return outcomes
+
+    def _outside_in(self, by_depth: dict[int, list[tuple[Document, Processed]]]) -> Iterator[tuple[Result, Processed]]:
+        """A member starts with the permissions that plug-ins gave what it is in, and is left out if that was."""
+        trust = self._attributes.trust if self._attributes else None
+        decided: dict[tuple[str, str], Acl | None] = {}
+        for depth, waiting in sorted(by_depth.items()):
+            going = [(document, owner, owner.acl) for document, owner in waiting]
+            if decided:
+                going = [(one, owner, acl) for one, owner in waiting if (acl := _inherited(one, owner, decided))]
+            results = self._stages.run([one[0] for one in going], [one[2] for one in going], trust, bool(decided))
+            for result, (_, owner, _) in zip(results, going, strict=True):
+                if self._plugins and depth < max(by_depth):
+                    decided[owner.entry.id, result.id] = result.acl if isinstance(result, Ready) else None
+                yield result, owner
+
+
+def _inherited(member: Document, owner: Processed, decided: Mapping[tuple[str, str], Acl | None]) -> Acl | None:
+    holders = [(owner.entry.id, id) for id in reversed(containers_of(member.id))]
+    return next((decided[holder] for holder in holders if holder in decided), owner.acl)
 
 
 def _check_members(fetched: Fetched) -> None:

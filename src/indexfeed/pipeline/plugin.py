@@ -4,18 +4,21 @@ import importlib.util
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from indexfeed.clients.fence import Breach, Pool, Terms
+from indexfeed.model.acl_rule import AclRule, AclSettings
 from indexfeed.model.context import Context
 from indexfeed.model.digest import digest
 from indexfeed.model.document import Document
 from indexfeed.model.errors import describe, suggest
 from indexfeed.model.outcomes import Failed, Skipped
 from indexfeed.model.settings import Duration, Names, Settings, Size, duration, size
-from indexfeed.pipeline.plugin_loader import load
+from indexfeed.pipeline.doubts import Unfilled
+from indexfeed.pipeline.plugin_loader import code_files, load
 from indexfeed.pipeline.rules import RULES
 
 
@@ -30,7 +33,7 @@ class PluginSettings(Settings):
     """`crawled` is before text extraction, and `parsed` after it."""
     sources: Names | None = None
     """The sources that it applies to. By default, all."""
-    sets_permissions: bool = True
+    uses_permissions: bool = True
     """False promises that the function neither reads nor changes `acl`, so a change of permissions needs no fetch."""
     fenced: bool = True
     """Run the function in a child process, so that a hang or a crash fails one document only."""
@@ -60,6 +63,8 @@ class PluginSettings(Settings):
     def _is_one_kind(self) -> Self:
         if (self.call is None) == (self.rule is None):
             raise ValueError("needs either call, for a function of yours, or rule, for a built-in one")
+        if self.rule and (given := sorted(self.model_fields_set - {"rule", "options", "stage", "sources"})):
+            raise ValueError(f"{given[0]} is for a function of yours, and has no effect on a built-in rule")
         return self
 
 
@@ -71,32 +76,40 @@ class Plugin:
         self._context = context
         self._mutex = threading.Lock()
         self._function: Callable[[Any], Any] | None = None
+        self._for_members: Callable[[Any], Any] | None = None
         self._pool: Pool | None = None
+        self._acl_rule: AclRule | None = None
+        self._unfilled = Unfilled("", ())
+        self._kept_any = self._dropped_any = False
         if settings.rule:
             rule = RULES[settings.rule].model_validate(settings.options)
-            self.sets_permissions = rule.sets_permissions
+            self.uses_permissions = rule.uses_permissions
             self._who = f"the rule {settings.rule}"
-            self._function = rule.build(context.naming)
+            self._function, self._for_members = rule.build(context.naming), rule.build_for_members(context.naming)
+            if isinstance(rule, AclSettings):
+                self._acl_rule = AclRule(rule, context.naming)
+                self._unfilled = Unfilled(self._who, (name.strip() for _, name in self._acl_rule.inputs))
             return
-        self.sets_permissions = settings.sets_permissions
+        self.uses_permissions = settings.uses_permissions
         self._who = f"the plug-in {settings.call}"
         self._load = partial(load, settings.call or "", context.folder, settings.options)
         if settings.fenced:
             self._pool = Pool(self._load, Terms(settings.timeout, settings.memory), settings.processes)
 
     def checksum(self) -> str:
-        """Changes with the plug-in's name, stage and options, or the file that defines it."""
+        """Changes with the plug-in's name, stage and options, or the files that define it."""
         settings = self.settings
-        said = ascii([settings.call, settings.rule, settings.stage, settings.options, self.sets_permissions])
+        said = ascii([settings.call, settings.rule, settings.stage, settings.options, self.uses_permissions])
         if settings.call is None:
-            return digest([said, self._context.naming.authority if self.sets_permissions else None])
+            return digest([said, self._acl_rule and self._acl_rule.checksum])
         module = settings.call.rpartition(":")[0]
         try:
             spec = None if module.endswith(".py") else importlib.util.find_spec(module)
-            code = (self._context.folder / (spec.origin if spec and spec.origin else module)).read_bytes()
+            files = [Path(spec.origin)] if spec and spec.origin else code_files(self._context.folder / module)
+            code = [file.read_bytes() for file in files]
         except (OSError, ImportError, ValueError):
             raise self._context.error("call", f'cannot find "{module}"') from None
-        return digest([said, code])
+        return digest([said, *code])
 
     def start(self) -> None:
         """Load the function, or raise a JobError that says why it cannot be loaded."""
@@ -109,30 +122,35 @@ class Plugin:
         if breach:
             raise self._context.error("call", f'cannot load "{self.settings.call}": {breach.reason}')
 
-    def apply(self, documents: Sequence[Document]) -> list[Document | Skipped | Failed]:
+    def apply(self, documents: Sequence[Document], members: bool) -> list[Document | Skipped | Failed]:
         """Call `start` first. Calls never overlap in one process, so a plug-in need not be thread-safe."""
         ids = [document.id for document in documents]
         if self._pool:
             share = -(-len(documents) // self.settings.processes) or 1
             results = self._pool.map([documents[at : at + share] for at in range(0, len(documents), share)])
         else:
+            function = (members and self._for_members) or self._function
+            assert function is not None
             with self._mutex:
-                results = list(map(self._call, documents))
+                for one in documents if self._unfilled else ():
+                    self._unfilled.see({"id": one.id, "title": one.title, "content": one.content, **one.fields})
+                results = [_call(function, document) for document in documents]
+        self._kept_any = self._kept_any or any(results)
         return [
             result if type(result) is Document and result.id == id else self._judge(id, result)
             for id, result in zip(ids, results, strict=True)
         ]
 
+    def doubts(self) -> list[str]:
+        """What looks wrong, if it has seen all of the source's documents."""
+        if self._dropped_any and not self._kept_any:
+            advice = "; to keep one, the function must return it" if self.settings.call else ""
+            return [f"{self._who} dropped every document{advice}"]
+        return self._unfilled.doubts()
+
     def close(self) -> None:
         if self._pool:
             self._pool.close()
-
-    def _call(self, document: Document) -> Any:
-        assert self._function is not None
-        try:
-            return self._function(document)
-        except (Exception, SystemExit) as error:
-            return Breach(f"raised {describe(error)}")
 
     def _judge(self, id: str, result: object) -> Skipped | Failed:
         who = self._who
@@ -140,7 +158,15 @@ class Plugin:
             case Document():
                 return Failed(id, f"{who} changed the document's {'class' if result.id == id else 'id'}")
             case None:
+                self._dropped_any = True
                 return Skipped(id, f"{who} dropped it")
             case Breach(reason):
                 return Failed(id, f"{who} {reason}")
         return Failed(id, f"{who} returned a {type(result).__name__}, not a Document or None")
+
+
+def _call(function: Callable[[Any], Any], document: Document) -> Any:
+    try:
+        return function(document)
+    except Exception as error:
+        return Breach(f"raised {describe(error)}")

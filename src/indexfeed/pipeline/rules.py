@@ -54,11 +54,14 @@ Writables = Annotated[Names, AfterValidator(_all_writable)]
 class Rule(Settings):
     """A rule's options. Field names ignore case, and `id`, `title` and `content` mean those parts of the document."""
 
-    sets_permissions: ClassVar[bool] = False
+    uses_permissions: ClassVar[bool] = False
 
     @abstractmethod
     def build(self, naming: Naming) -> Step:
         """A thread-safe function that returns the document, or None to drop it. If it raises, the document fails."""
+
+    def build_for_members(self, naming: Naming) -> Step:
+        return self.build(naming)
 
 
 class SetRule(Rule):
@@ -107,12 +110,7 @@ class DropRule(Rule):
     """The field, or several, to remove."""
 
     def build(self, naming: Naming) -> Step:
-        def step(document: Document) -> Document:
-            for name in self.field:
-                _put(document, name, None)
-            return document
-
-        return step
+        return _dropping(self.field)
 
 
 class ReplaceRule(Rule):
@@ -196,7 +194,7 @@ class DropDocumentsRule(Rule):
 
 
 class PermissionsRule(Rule, AclSettings):
-    sets_permissions: ClassVar[bool] = True
+    uses_permissions: ClassVar[bool] = True
 
     add: bool = False
     """Add to the document's allow list instead of replacing it. Its denies are kept either way."""
@@ -214,17 +212,20 @@ class PermissionsRule(Rule, AclSettings):
     def build(self, naming: Naming) -> Step:
         rule = AclRule(self, naming)
         names = [name.strip() for _, name in rule.inputs]
+        remove_fields = self.build_for_members(naming)
 
-        def step(document: Document) -> Document:
+        def step(document: Document) -> Document | None:
             acl = rule.apply([_get(document, name) for name in names])
             document.acl.allow = {*acl.allow, *(document.acl.allow if self.add else ())}
             document.acl.deny = {*acl.deny, *document.acl.deny}
-            for name in names:
-                if name.lower() not in _PARTS:
-                    _put(document, name, None)
-            return document
+            return remove_fields(document)
 
         return step
+
+    def build_for_members(self, naming: Naming) -> Step:
+        """A member keeps the permissions of what it is in, and only loses the fields."""
+        names = [name.strip() for _, name in AclRule(self, naming).inputs]
+        return _dropping([name for name in names if name.lower() not in _PARTS])
 
 
 RULES: dict[str, type[Rule]] = {
@@ -237,6 +238,15 @@ RULES: dict[str, type[Rule]] = {
     "drop_documents": DropDocumentsRule,
     "permissions": PermissionsRule,
 }
+
+
+def _dropping(names: Sequence[str]) -> Step:
+    def step(document: Document) -> Document:
+        for name in names:
+            _put(document, name, None)
+        return document
+
+    return step
 
 
 def _rewriting(names: Sequence[str], change: Callable[[Any], Any], merge: bool = False) -> Step:

@@ -13,6 +13,8 @@ from indexfeed.pipeline.extractor import Extractor, Trust, file_name
 from indexfeed.pipeline.extractor_child import Refusal
 from indexfeed.pipeline.plugin import Plugin
 
+_DENIES_KEPT = 200
+
 
 class Container(Struct, gc=False):
     """An archive, or a mail with attachments."""
@@ -41,6 +43,8 @@ class Stages:
     """Thread-safe."""
 
     def __init__(self, settings: SourceSettings, plugins: Sequence[Plugin], extractor: Extractor) -> None:
+        self.denied: set[str] = set()
+        """Some of the principals that plug-ins have denied."""
         self._settings = settings
         self._plugins = plugins
         self._extractor = extractor
@@ -50,19 +54,18 @@ class Stages:
     ) -> list[Result]:
         """One result for each document, in order."""
         flow: list[Document | Skipped | Failed] = list(documents)
-        # A member has its archive's permissions, and not the fields that a rule would take others from.
-        plugins = [p for p in self._plugins if not (members and p.settings.rule and p.sets_permissions)]
+        plugins = self._plugins
         if plugins:
             for document, acl in zip(documents, acls, strict=True):
                 document.acl = EditableAcl(set(acl.allow), set(acl.deny))
         crawled = [plugin for plugin in plugins if plugin.settings.stage == "crawled"]
         textless = {at for at, document in enumerate(documents) if document.content is None} if crawled else set()
-        _apply(crawled, flow)
+        _apply(crawled, flow, members)
         containers = self._extract(flow, textless, trust)
-        _apply([plugin for plugin in plugins if plugin.settings.stage == "parsed"], flow)
+        _apply([plugin for plugin in plugins if plugin.settings.stage == "parsed"], flow, members)
         if plugins:
             results = [
-                self._finish_edited(one, acl, plugins) if type(one) is Document else one
+                self._finish_edited(one, acl) if type(one) is Document else one
                 for one, acl in zip(flow, acls, strict=True)
             ]
         else:
@@ -102,25 +105,23 @@ class Stages:
                 document.title = name
         return containers
 
-    @staticmethod
-    def _finish_edited(document: Document, acl: Acl, plugins: Sequence[Plugin]) -> Ready | Failed:
+    def _finish_edited(self, document: Document, before: Acl) -> Ready | Failed:
         try:
-            edited = document.acl
-            if edited.allow != set(acl.allow) or edited.deny != set(acl.deny):
-                before, acl = acl, Acl(edited.allow, edited.deny, acl.rules.values())
-                if acl != before and not any(plugin.sets_permissions for plugin in plugins):
-                    raise ValueError("a plug-in changed its permissions, though it has sets_permissions = false")
-            if document.notes != ():
-                document.notes = tuple(map(str, document.notes))
-        except (ValueError, TypeError, AttributeError) as error:  # a plug-in can put anything anywhere
+            acl = document.acl._settled(before)
+        except ValueError as error:
             return Failed(document.id, str(error))
+        if acl is not before and acl != before:
+            if not any(plugin.uses_permissions for plugin in self._plugins):
+                return Failed(document.id, "a plug-in changed its permissions, though it has uses_permissions = false")
+            if len(self.denied) < _DENIES_KEPT:
+                self.denied.update(set(acl.deny).difference(before.deny))
         return _finish(document, acl)
 
 
-def _apply(plugins: Sequence[Plugin], flow: list[Document | Skipped | Failed]) -> None:
+def _apply(plugins: Sequence[Plugin], flow: list[Document | Skipped | Failed], members: bool) -> None:
     for plugin in plugins:
         going = {at: one for at, one in enumerate(flow) if type(one) is Document}
-        for at, result in zip(going, plugin.apply(list(going.values())), strict=True):
+        for at, result in zip(going, plugin.apply(list(going.values()), members), strict=True):
             flow[at] = result
 
 

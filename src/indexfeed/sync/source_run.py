@@ -11,13 +11,14 @@ from functools import partial
 from typing import Any
 
 from indexfeed.access.resolver import Resolver
-from indexfeed.job.notices import access_notices
+from indexfeed.job.notices import access_notices, idle_denies
 from indexfeed.job.parts import Parts
 from indexfeed.model.digest import digest
 from indexfeed.model.errors import JobError
 from indexfeed.model.report import SourceReport
 from indexfeed.model.source import ChangeFeed, Source
 from indexfeed.model.target import Listable
+from indexfeed.pipeline.pipeline import Pipeline
 from indexfeed.sync import markers, steps
 from indexfeed.sync.delivery import Delivery
 from indexfeed.sync.listing import Listing
@@ -72,6 +73,7 @@ class SourceRun:
             book.update(resolved_by=resolver.fixed_naming, aliasing=aliasing, authority=source.settings.authority)
         elif book.state.resolved_by != resolver.fixed_naming:
             book.update(resolved_by=None)
+        route, had_documents = None, book.census().documents > 0
         with self._delivering(resolver) as (delivery, tally):
             try:
                 route = self._route(source, delivery)
@@ -83,6 +85,8 @@ class SourceRun:
             with tally.afterthought():
                 align_permissions(book, delivery, resolver)
             book.update(aliasing=aliasing)
+        if route and not tally.error:
+            self._voice_doubts(route.pipeline, had_documents)
         self._tidy(read_to_its_end=tally.error is None)
         if tally.error:
             raise tally.error
@@ -149,6 +153,15 @@ class SourceRun:
         if spared := Sweep(self._book, delivery, listing, rules).run():
             why = "--no-delete" if rules.delete_missing else "delete_missing = false"
             self._report.notes.append(f"{spared:,} missing documents were kept ({why})")
+
+    def _voice_doubts(self, pipeline: Pipeline, had_documents: bool) -> None:
+        report = self._report
+        if pipeline.entries >= self._book.census().entries:
+            report.notes += pipeline.doubts()
+        if had_documents and report.skipped and not self._book.census().documents:
+            report.status = "partial"
+            report.notes.append("all of its documents were skipped, so none is left in the index")
+        report.notes += idle_denies(self._parts, pipeline.denied)
 
     def _retire(self) -> None:
         """The source has left the job, so all of its documents are missing."""

@@ -1,5 +1,6 @@
 """The kernel is the judge: a child takes each user's ids and tries to open each file."""
 
+import errno
 import grp
 import json
 import os
@@ -277,6 +278,91 @@ def test_followed_link_has_the_permissions_of_the_real_file_and_of_both_paths(sh
     assert share.sync() == {"added": 2}
     assert readers(share, "tree/pay.txt") == {"ann", "cy", "ed", "toor"}
     assert readers(share, "it/pay.txt") == {"cy", "ed"}
+
+
+@pytest.mark.parametrize("hop", ["../closed/hop", "../closed/../open/real.txt", "../closed/tree/real.txt"])
+def test_followed_link_needs_every_folder_on_its_way(share, people, hop):
+    real = share.put(share.folder / "open/real.txt")
+    closed = share.folder / "closed"
+    closed.mkdir()
+    (closed / "hop").symlink_to(real)
+    (closed / "tree").symlink_to("../open")
+    give(closed, "ann", "hr", 0o750)
+    (share.root / "a.txt").symlink_to(hop)
+    share.source["follow_links"] = True
+
+    share.sync()
+
+    allowed = {name for name, (uid, gids) in people.items() if kernel_lets(uid, gids, share.root)} - {"root"}
+    assert readers(share, "a.txt") == allowed == {"ann", "cy", "ed", "toor"}
+
+
+def test_refusal_of_a_user_whose_name_cannot_be_looked_up_holds_and_is_spelt_out_later(share, people, monkeypatch):
+    path = share.put("a.txt")
+    os.chown(path, 60777, -1)
+    path.chmod(0o044)
+    share.sync()
+    assert (share.ids("--as", "zed"), share.ids("--as", "ann")) == ([], ["a.txt"])
+
+    monkeypatch.setattr(accounts.pwd, "getpwuid", lambda _: SimpleNamespace(pw_name="zed"))
+
+    assert share.sync() == {"acl_updated": 1}
+    assert (share.ids("--as", "zed"), share.ids("--as", "stranger")) == ([], ["a.txt"])
+
+
+def test_refusal_of_a_group_holds_when_only_the_directory_finds_its_name(share, people, monkeypatch):
+    os.chown(share.put("a.txt", mode=0o604), 0, 61777)
+    people["di"][1].append(61777)
+    memberships = accounts.Accounts.memberships
+
+    def while_the_name_is_known(self):
+        self._groups[61777] = "temps"
+        return memberships(self)
+
+    monkeypatch.setattr(accounts.Accounts, "memberships", while_the_name_is_known)
+
+    share.sync()
+
+    assert (share.ids("--as", "di"), share.ids("--as", "ann")) == ([], ["a.txt"])
+
+
+def test_plugin_that_restricts_a_file_opens_it_to_nobody_new(share, people):
+    two_doors(share)
+    give(share.put("pay.txt"), "bob", "hr", 0o640)
+    share.plug_in("def rule(doc):\n doc.acl.restrict_to('group:posix/staff', 'user:di')\n return doc")
+
+    share.sync()
+
+    assert (readers(share, "hr/plan.txt"), readers(share, "pay.txt")) == ({"ed"}, {"ann", "bob", "ed"})
+
+
+def test_file_that_cannot_be_examined_fails_alone(share, people, monkeypatch):
+    share.fill("d/bad.txt", "d/good.txt", "d/sub/deep.txt")
+    share.sync()
+    extended = posix._extended
+
+    def failing(place):
+        if (str(Path(f"/proc/self/fd/{place}").readlink()) if isinstance(place, int) else place).endswith("bad.txt"):
+            raise OSError(errno.EIO, "Input/output error")
+        return extended(place)
+
+    give(share.root / "d", "ann", "hr", 0o700)
+    with monkeypatch.context() as broken:
+        broken.setattr(posix, "_extended", failing)
+        assert share.sync(status=3) == {"acl_updated": 2, "failed": 1}
+
+    assert (share.ids("--as", "ann"), share.ids("--as", "bob")) == (["d/good.txt", "d/sub/deep.txt"], [])
+    share.sync()
+    assert readers(share, "d/bad.txt") == {"ann"}
+
+
+def test_permission_fields_have_names_under_an_acl_too(share):
+    path = share.put("a.txt")
+    share.source |= {"permission_fields": True, "acl": {"allow_users": "owner"}}
+
+    share.sync()
+
+    assert share.ids("--as", path.owner()) == ["a.txt"]
 
 
 def test_permission_fields_show_the_owner_the_group_and_the_mode(share):

@@ -1,9 +1,12 @@
+import errno
 import os
 import shutil
 import subprocess
 import time
 import tomllib
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from unittest import mock
 
 import pytest
 from typer.testing import CliRunner
@@ -390,3 +393,61 @@ def test_init_writes_a_job_that_works_as_it_is(share, monkeypatch, location):
     [source] = tomllib.loads(share.path.read_text())["sources"].values()
     assert (result.exit_code, source["type"], share.sync()) == (0, "files", {"added": 2})
     assert [id.removeprefix("docs/") for id in share.ids("--anonymous")] == ["a.txt"]
+
+
+def test_file_whose_status_cannot_be_read_is_kept_and_costs_no_other(share, monkeypatch):
+    share.fill("bad.txt", "good.txt")
+    share.source["include"] = [{"pattern": "*.txt", "modified_within": "30d"}]
+    share.sync()
+    share.put("good.txt", "walnut")
+    scandir = os.scandir
+
+    @contextmanager
+    def failing(place):
+        bad = mock.Mock(**{"stat.side_effect": OSError(errno.EIO, "Input/output error")})
+        bad.name = "bad.txt"
+        with scandir(place) as entries:
+            yield [bad if entry.name == bad.name else entry for entry in entries]
+
+    monkeypatch.setattr(walk, "os", mock.Mock(wraps=os, scandir=failing))
+
+    assert share.sync() == {"updated": 1, "unchanged": 1}
+
+
+def test_folders_that_all_link_to_one_another_are_listed_once_below_each_link(share):
+    names = "abcdefgh"
+    for name in names:
+        share.put(f"{name}/f.txt")
+        for other in names.replace(name, ""):
+            (share.root / name / other).symlink_to(f"../{other}")
+    share.source["follow_links"] = True
+
+    assert share.sync() == {"added": 8 + 8 * 7 * 7}
+
+
+def test_root_that_minds_letter_case_does_not_weaken_the_excludes_it_inherits(share):
+    share.fill("SECRET.txt", "DRAFT.txt", "draft.txt")
+    share.source |= {"exclude": "secret*", "path": {"r": {"path": "docs", "case_sensitive": True, "exclude": "draft*"}}}
+
+    share.sync()
+
+    assert share.ids() == ["r/DRAFT.txt"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"include": ".txt"}, 'write "*.txt"'),
+        ({"include": "*.txt,*.md"}, "write a list"),
+        ({"exclude": "*.tmp; *.bak"}, "write a list"),
+        ({"include": "*.{txt,md}"}, "write a list"),
+        ({"path": "/srv/docs", "exclude": "/srv/docs/private/"}, 'write "/private/"'),
+        ({"attributes": {"sise": "integer"}}, 'did you mean "size"?'),
+        ({"attributes": {"title": "integer"}}, "which a file does not have before it is parsed"),
+        ({"acl": {"allow": "public", "deny_users": "owner"}}, "set permission_fields = true"),
+    ],
+)
+def test_setting_that_could_only_match_nothing_is_refused(share, settings, message):
+    share.source |= settings
+
+    assert message in share.error("sync")

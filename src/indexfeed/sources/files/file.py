@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from xxhash import xxh3_128
 
+from indexfeed.clients.accounts import Accounts, numbered
 from indexfeed.model.document import Document
 from indexfeed.model.extraction import no_text
 from indexfeed.model.gates import Gates
@@ -55,6 +57,9 @@ class Files:
         self._settings = settings
         self._permissions = permissions
         self._read_media = read_media
+        self._accounts = permissions.accounts if permissions else None
+        if settings.permission_fields and not permissions and sys.platform != "win32":
+            self._accounts = Accounts(ignore_case=False)
 
     def version(self, status: os.stat_result, content_hash: str = "") -> str:
         # Not the ctime, which a chmod moves.
@@ -122,10 +127,10 @@ class Files:
         document = Document(id, fields=describe_file(name, status.st_size, _moment(status.st_mtime)))
         document.fields |= {"path": _readable(str(path)), "url": path.as_uri()}
         if self._settings.permission_fields:
-            rights, accounts = stat.filemode(status.st_mode), self._permissions and self._permissions.accounts
+            rights, accounts = stat.filemode(status.st_mode), self._accounts
             document.fields |= {
-                "owner": accounts.users(status.st_uid)[0] if accounts else f"#{status.st_uid}",
-                "group": accounts.group(status.st_gid) if accounts else f"#{status.st_gid}",
+                "owner": accounts.users(status.st_uid)[0] if accounts else numbered(status.st_uid),
+                "group": accounts.group(status.st_gid) if accounts else numbered(status.st_gid),
                 "user_permissions": rights[1:4],
                 "group_permissions": rights[4:7],
                 "other_permissions": rights[7:],

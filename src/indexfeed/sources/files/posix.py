@@ -1,15 +1,18 @@
 """Who may read a file, as the Linux kernel judges it."""
 
 import errno
+import json
 import os
 import struct
+import threading
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from indexfeed.clients.accounts import KNOWN, Accounts
+from indexfeed.clients.accounts import KNOWN, Accounts, numbered
 from indexfeed.model.acl import Acl
+from indexfeed.model.context import Context
 from indexfeed.model.gates import PUBLIC, Gate, Gates, simplified
-from indexfeed.model.naming import Naming
 
 _READ, _SEARCH = 4, 1
 _NAMED_USER, _OWNING_GROUP, _NAMED_GROUP = 0x02, 0x04, 0x08
@@ -22,19 +25,29 @@ _MOUNTS = Path("/proc/self/mountinfo")
 class Permissions:
     """For one run. A `place` is an open file, or a path whose last part is not followed."""
 
-    def __init__(self, naming: Naming) -> None:
-        self.accounts = Accounts(naming.ignore_case)
-        self._naming = naming
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._naming = context.naming
+        self._unlisted = context.recall("unlisted") or "[[], []]"
+        self._mutex = threading.Lock()
         self._acl = lru_cache(_REMEMBERED)(self._make_acl)
+        self.accounts = Accounts(context.naming.ignore_case, *json.loads(self._unlisted))
+
+    def remember_unlisted(self) -> None:
+        """So that the next run asks for their names again, even if it passes over the folders that they are in."""
+        with self._mutex:
+            if (unlisted := json.dumps(self.accounts.unlisted())) != self._unlisted:
+                self._context.remember("unlisted", unlisted)
+                self._unlisted = unlisted
 
     def into(self, above: Gates, status: os.stat_result, place: int | str) -> Gates:
         """What a reader must pass to reach anything in a folder."""
         gate = self._gate(status.st_uid, status.st_gid, status.st_mode, _extended(place), _SEARCH)
         return simplified([*above, gate])
 
-    def along(self, above: Gates, real_folder: str) -> Gates:
-        """The same for a path without links, from the top of the file system."""
-        for folder in (Path(real_folder), *Path(real_folder).parents):
+    def along(self, above: Gates, real_folders: Iterable[Path]) -> Gates:
+        """The same for several folders."""
+        for folder in real_folders:
             above = self.into(above, folder.lstat(), str(folder))
         return above
 
@@ -55,9 +68,12 @@ class Permissions:
         accounts, naming = self.accounts, self._naming
         by_user = [(naming.user(name), bool(rights & wanted)) for id, rights in users for name in accounts.users(id)]
         by_group = [(naming.group(accounts.group(id)), bool(rights & wanted)) for id, rights in groups]
+        # A name that cannot be looked up just now must not lift a refusal, so that goes by number too.
+        by_group += [(naming.group(numbered(id)), False) for id, rights in groups if not rights & wanted]
         by_group.sort(key=lambda entry: not entry[1])  # any group that grants is enough
-        # Somebody whose groups we do not know could be in one that refuses.
-        others = PUBLIC if all(verdict for _, verdict in by_group) else naming.group(KNOWN)
+        # Somebody whom the system does not list could be in a group that is refused, or have an id without a name.
+        nameless = any(not rights & wanted and accounts.users(id) == [numbered(id)] for id, rights in users)
+        others = PUBLIC if all(verdict for _, verdict in by_group) and not nameless else naming.group(KNOWN)
         return (*by_user, *by_group, (others, bool(mode & wanted)))
 
 

@@ -5,21 +5,22 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from indexfeed.sources.files.settings import Filter, Include
+from indexfeed.sources.files.settings import Include, Sieve
 
 
 class Selection:
     """Paths are relative to the root, with forward slashes. A folder's is empty or ends in one."""
 
-    def __init__(self, filters: Sequence[Filter], now: float) -> None:
+    def __init__(self, filters: Sequence[Sieve], now: float) -> None:
         self._filters = [_Compiled(one, now) for one in filters]
-        self.takes_all = any(not (one.include or one.exclude) and one.recursive for one in filters)
+        self.takes_all = any(not (one.include or one.excludes) and one.recursive for one in filters)
 
     def why_not_folder(self, path: str) -> str | None:
         reasons = [one.why_not_folder(_composed(path)) for one in self._filters]
         return reasons[0] if all(reasons) else None
 
-    def why_not_file(self, folder: str, name: str, modified: float) -> str | None:
+    def why_not_file(self, folder: str, name: str, modified: float | None) -> str | None:
+        """A date that is unknown leaves nothing out."""
         folder, name = _composed(folder), _composed(name)
         reason = None
         for one in self._filters:
@@ -29,9 +30,9 @@ class Selection:
 
 
 class _Compiled:
-    def __init__(self, filter: Filter, now: float) -> None:
+    def __init__(self, filter: Sieve, now: float) -> None:
         self._recursive = filter.recursive
-        self._excluded = _Patterns(filter.exclude, filter.case_sensitive)
+        self._excluded = [_Patterns(*some) for some in filter.excludes]
         self._includes = [
             (_Patterns([one.pattern], filter.case_sensitive), *one.span(now)) for one in filter.include or [Include()]
         ]
@@ -43,23 +44,26 @@ class _Compiled:
             last = self._last = (path, self._judge_folder(path))
         return last[1]
 
-    def why_not_file(self, folder: str, name: str, modified: float) -> str | None:
-        if self._excluded.match(folder, name):
+    def why_not_file(self, folder: str, name: str, modified: float | None) -> str | None:
+        if self._excludes(folder, name):
             return "it matches exclude"
         reason = "it matches no include"
         for patterns, first, last in self._includes:
             if patterns.match(folder, name):
-                if first <= modified <= last:
+                if modified is None or first <= modified <= last:
                     return None
                 reason = "its date is outside that of the include that it matches"
         return reason
+
+    def _excludes(self, folder: str, name: str) -> bool:
+        return any(patterns.match(folder, name) for patterns in self._excluded)
 
     def _judge_folder(self, path: str) -> str | None:
         if path and not self._recursive:
             return "it is in a subfolder, and recursive is false"
         above = ""
         for name in path.split("/")[:-1]:
-            if self._excluded.match(above, name) or self._excluded.match(above, f"{name}/"):
+            if self._excludes(above, name) or self._excludes(above, f"{name}/"):
                 return "its folder matches exclude"
             above += f"{name}/"
         return None

@@ -1,19 +1,44 @@
 """The settings of the `files` source."""
 
+import re
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from indexfeed.model.errors import suggest
 from indexfeed.model.settings import Duration, JobPath, Names, Settings
 from indexfeed.model.source import SourceSettings
 from indexfeed.model.standard_fields import as_moment
 
 Moment = Annotated[datetime | date, BeforeValidator(as_moment)]
 
+_SEVERAL = re.compile(r"[,;|] *\*|\{[^{}]*,[^{}]*\}")
+_VALUES = ("id", "content", "data", "name", "path", "url", "size", "modified", "extension", "mime_type")
+_PERMISSION_VALUES = ("owner", "group", "user_permissions", "group_permissions", "other_permissions")
+
+
+def _one_pattern(pattern: str) -> str:
+    if _SEVERAL.search(pattern):
+        raise ValueError(
+            f'"{pattern}" looks like several patterns; write a list, such as ["*.txt", "*.md"], '
+            "or put the separator in [] if it is part of a name"
+        )
+    return pattern
+
+
+def _not_an_extension(pattern: str) -> str:
+    if re.fullmatch(r"\.\w+", pattern.strip()):
+        name = pattern.strip()
+        raise ValueError(f'write "*{name}" for files that end so, or "[.]{name[1:]}" for those of just that name')
+    return pattern
+
 
 class Include(Settings):
-    pattern: str = Field(default="*", min_length=1)
+    pattern: Annotated[str, AfterValidator(_one_pattern), AfterValidator(_not_an_extension)] = Field(
+        default="*", min_length=1
+    )
     """A name with `*` and `?`, or with a `/` in it, a path below the root."""
     modified_from: Moment | None = None
     """The earliest day or moment of its last change. Without a zone, UTC."""
@@ -49,22 +74,32 @@ def _includes(value: object) -> object:
     ]
 
 
+class Sieve(NamedTuple):
+    """A filter, with all that it inherits."""
+
+    include: Sequence[Include] = ()
+    excludes: tuple[tuple[Sequence[str], bool], ...] = ()
+    """Patterns, and whether letter case counts where they were written."""
+    recursive: bool = True
+    case_sensitive: bool = False
+
+
 class Filter(Settings):
     include: Annotated[list[Include], BeforeValidator(_includes, json_schema_input_type=str | list[str | Include])] = (
         Field(default=[])
     )
     """Patterns, or tables with a pattern and dates. A file must match one. By default, every file does."""
-    exclude: Names = Field(default=[])
+    exclude: Annotated[Names, AfterValidator(lambda all: list(map(_one_pattern, all)))] = Field(default=[])
     """Patterns of files and folders to leave out."""
     recursive: bool = True
     """Look into subfolders."""
     case_sensitive: bool = False
     """Patterns match in their own letter case only."""
 
-    def over(self, outer: "Filter") -> "Filter":
+    def over(self, outer: Sieve) -> Sieve:
         """This filter, with the outer one's keys where it has none. Excludes add up."""
-        values = {key: getattr(self if key in self.model_fields_set else outer, key) for key in Filter.model_fields}
-        return Filter.model_validate(values | {"exclude": [*outer.exclude, *self.exclude]})
+        own = outer._replace(**{key: getattr(self, key) for key in self.model_fields_set.intersection(Sieve._fields)})
+        return own._replace(excludes=(*outer.excludes, (self.exclude, own.case_sensitive))) if self.exclude else own
 
 
 class Root(Filter):
@@ -109,8 +144,31 @@ class FilesSettings(Filter, SourceSettings):
     def _posix_authority(cls, table: Any) -> Any:
         return {"authority": "posix", **table} if isinstance(table, dict) and "acl" not in table else table
 
-    def filters(self, root: str) -> list[Filter]:
-        own = self.path[root].over(self)
+    @model_validator(mode="after")
+    def _patterns_start_at_the_root(self) -> Self:
+        for name, root in self.path.items():
+            start = f"{root.path.absolute().as_posix()}/"
+            for sieve in self.filters(name):
+                patterns = [*(one.pattern for one in sieve.include), *(p for some, _ in sieve.excludes for p in some)]
+                for pattern in (one.strip().replace("\\", "/") for one in patterns):
+                    if pattern.lower().startswith(start.lower()):
+                        mended = pattern[len(start) - 1 :]
+                        raise ValueError(f'the pattern "{pattern}" must start at the root: write "{mended}"')
+        return self
+
+    @model_validator(mode="after")
+    def _names_what_files_have(self) -> Self:
+        known = _VALUES + (_PERMISSION_VALUES if self.permission_fields else ())
+        read = [(f'the attribute "{name}"', one.field or name) for name, one in self.attributes.items()]
+        read += [(f"acl.{key}", name) for key, name in self.acl.fields()] if self.acl else []
+        for who, name in read:
+            if name.lower() not in known:
+                mend = "set permission_fields = true" if name.lower() in _PERMISSION_VALUES else suggest(name, known)
+                raise ValueError(f'{who} reads "{name}", which a file does not have before it is parsed; {mend}')
+        return self
+
+    def filters(self, root: str) -> list[Sieve]:
+        own = self.path[root].over(self.over(Sieve()))
         return [one.over(own) for one in self.path[root].filters] or [own]
 
     def shape(self) -> object:

@@ -91,7 +91,7 @@ class FilesSource(Source[FilesSettings]):
         if sys.platform != "linux":
             system = "Windows" if sys.platform == "win32" else sys.platform
             raise self.context.error("acl", ask_for_acl(f"is required on {system}"))
-        return Permissions(self.context.naming)
+        return Permissions(self.context)
 
     @cached_property
     def _files(self) -> Files:

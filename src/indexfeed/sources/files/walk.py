@@ -5,6 +5,7 @@ import json
 import os
 import stat
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from indexfeed.model.outcomes import (
 )
 from indexfeed.sources.files.file import Files, Place, spelt, unsettled_for
 from indexfeed.sources.files.folder import Folder
+from indexfeed.sources.files.links import follow
 from indexfeed.sources.files.posix import Permissions, ask_for_acl, made_up_modes
 from indexfeed.sources.files.selection import Selection
 from indexfeed.sources.files.settings import FilesSettings
@@ -45,6 +47,8 @@ class _Visit:
     relative: str
     above: Gates
     trail: tuple[tuple[int, int], ...] = ()
+    linked: set[Path] | None = None
+    """Below a followed link: the folders that links have led to since the outermost one."""
 
     @property
     def scope(self) -> str:
@@ -91,7 +95,7 @@ class Walk:
         visit = _Visit(f"{self._root}/" if self._root else "", "", ())
         try:
             real = path.resolve(strict=True)
-            above = self._permissions.along((), str(real.parent)) if self._permissions else ()
+            above = self._permissions.along((), real.parents) if self._permissions else ()
             with Folder(str(real)) as folder:
                 checksums = self._context.checksums([visit.files_scope])
                 yield from self._folder(folder, replace(visit, above=above), checksums)
@@ -101,6 +105,9 @@ class Walk:
             yield ScopeDenied(visit.scope, f"cannot list {path}: {error.strerror}")
         except (OSError, RuntimeError) as error:
             raise SourceError(f"cannot list {path}: {getattr(error, 'strerror', error)}") from None
+        finally:
+            if self._permissions:
+                self._permissions.remember_unlisted()
 
     def _folder(self, folder: Folder, visit: _Visit, checksums: Mapping[str, str]) -> Iterator[ScanOutcome]:
         self._require_true_modes(folder.status)
@@ -109,13 +116,16 @@ class Walk:
             self._mounts.append(visit.scope)
             self._context.remember(f"mounts:{self._root}", json.dumps(self._mounts))
         visit = replace(visit, above=above, trail=(*visit.trail, folder.identity))
-        files, folders, links = self._list(folder)
-        if not (files or folders or links) and (not visit.relative or visit.scope in self._mounts):
+        files, folders, links, damaged = self._list(folder)
+        if not (files or folders or links or damaged) and (not visit.relative or visit.scope in self._mounts):
             yield ScopeEmptied(visit.scope)
         if not self._selection.takes_all:
             why_not = self._selection.why_not_file
             files = [(name, status) for name, status in files if not why_not(visit.relative, name, status.st_mtime)]
-        yield from self._own_files(folder, visit, files, checksums.get(visit.files_scope))
+            damaged = [name for name in damaged if not why_not(visit.relative, name, None)]
+        if damaged:
+            yield [self._entry(folder, name, None, visit, name, visit.files_scope) for name in damaged]
+        yield from self._own_files(folder, visit, files, checksums.get(visit.files_scope), whole=not damaged)
         del files
         inner = {name: visit.below(name) for name in folders}
         inner = {name: one for name, one in inner.items() if not self._selection.why_not_folder(one.relative)}
@@ -125,9 +135,10 @@ class Walk:
         for name in links if self._settings.follow_links else ():
             yield from self._guarded(visit.below(name), self._link(folder, name, visit))
 
-    def _list(self, folder: Folder) -> tuple[Found, list[str], list[str]]:
+    def _list(self, folder: Folder) -> tuple[Found, list[str], list[str], list[str]]:
+        """Its files, folders and links, and the files whose status cannot be read."""
         files: Found = []
-        folders, links = [], []
+        folders, links, damaged = [], [], []
         own = self._own.get(folder.path, ())
         with os.scandir(folder.itself) as listing:
             for entry in listing:
@@ -138,25 +149,29 @@ class Walk:
                         files.append((name, entry.stat(follow_symlinks=False)))
                     except FileNotFoundError:
                         continue
+                    except PermissionError:
+                        raise
+                    except OSError:
+                        damaged.append(name)
                 elif entry.is_symlink():
                     links.append(name)
                 elif entry.is_dir(follow_symlinks=False) and name != STATE_FOLDER:
                     folders.append(name)
-        return files, sorted(folders), sorted(links)
+        return files, sorted(folders), sorted(links), damaged
 
-    def _own_files(self, folder: Folder, visit: _Visit, files: Found, stored: str | None) -> Iterator[ScanOutcome]:
+    def _own_files(
+        self, folder: Folder, visit: _Visit, files: Found, stored: str | None, whole: bool
+    ) -> Iterator[ScanOutcome]:
         if not files:
             return
-        hashed = self._settings.hash_content
-        checksum = None if hashed else self._checksum(visit, files)
+        checksum = self._checksum(visit, files) if whole and not self._settings.hash_content else None
         if checksum and checksum == stored:
             yield ScopeUnchanged(visit.files_scope)
             return
         size = self._settings.batch_size
         for start in range(0, len(files), size):
             some = files[start : start + size]
-            found = (self._entry(folder, name, status, visit, name, visit.files_scope) for name, status in some)
-            yield [entry for entry in found if entry]
+            yield [self._entry(folder, name, status, visit, name, visit.files_scope) for name, status in some]
         if checksum:
             yield ScopeListed(visit.files_scope, checksum)
 
@@ -171,15 +186,18 @@ class Walk:
         return xxh3_128_hexdigest(_encode((names, changed, states, visit.above, accounts)))
 
     def _entry(
-        self, folder: Folder, name: str, status: os.stat_result, visit: _Visit, listed_as: str, scope: str
-    ) -> Entry | None:
-        try:
-            acl = self._permissions.of_file(visit.above, status, folder.place_of(name)) if self._permissions else None
-        except FileNotFoundError:
-            return None
-        content_hash = self._files.content_hash(folder, name) if self._settings.hash_content else ""
+        self, folder: Folder, name: str, status: os.stat_result | None, visit: _Visit, listed_as: str, scope: str
+    ) -> Entry:
+        """A file that cannot be examined is left to the fetch, so that it fails alone."""
         place = Place(f"{self._path}/{visit.relative}{listed_as}", folder.path, folder.identity, name, visit.above)
-        return Entry(visit.prefix + spelt(listed_as), self._files.version(status, content_hash), acl, place, scope)
+        entry = Entry(visit.prefix + spelt(listed_as), "unknown", None, place, scope)
+        if status is not None:
+            with suppress(OSError):
+                if self._permissions:
+                    entry.acl = self._permissions.of_file(visit.above, status, folder.place_of(name))
+                content_hash = self._files.content_hash(folder, name) if self._settings.hash_content else ""
+                entry.version = self._files.version(status, content_hash)
+        return entry
 
     def _subfolder(
         self, path: str, parent: Folder | None, visit: _Visit, checksums: Mapping[str, str]
@@ -199,7 +217,7 @@ class Walk:
         """Its scope is its own, since the checksum of its folder says nothing about what it leads to."""
         inner = visit.below(name)
         try:
-            real = Path(os.path.realpath(parent.path_of(name), strict=True))
+            real, passed = follow(Path(parent.path_of(name)))
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
                 raise
@@ -208,18 +226,21 @@ class Walk:
         if any(p.name == STATE_FOLDER or p.name in self._own.get(str(p.parent), ()) for p in (real, *real.parents)):
             return
         status = real.lstat()
-        above = self._permissions.along(visit.above, str(real.parent)) if self._permissions else ()
+        above = self._permissions.along(visit.above, passed) if self._permissions else ()
         if stat.S_ISDIR(status.st_mode):
-            if not self._selection.why_not_folder(inner.relative):
+            # Once each, since folders that link to one another have more paths than could ever be listed.
+            linked = set() if visit.linked is None else visit.linked
+            if real not in linked and not self._selection.why_not_folder(inner.relative):
+                linked.add(real)
                 checksums = self._context.checksums([inner.files_scope])
-                yield from self._subfolder(str(real), None, replace(inner, above=above), checksums)
+                yield from self._subfolder(str(real), None, replace(inner, above=above, linked=linked), checksums)
         elif stat.S_ISREG(status.st_mode) and not self._selection.why_not_file(visit.relative, name, status.st_mtime):
             self._require_true_modes(status)
             with Folder(str(real.parent)) as folder:
                 if self._permissions:  # again by its handle, in case the path has changed under us
                     above = self._permissions.into(above, folder.status, folder.itself)
                 entry = self._entry(folder, real.name, status, replace(visit, above=above), name, inner.scope)
-            yield [entry] if entry else []
+            yield [entry]
 
     def _require_true_modes(self, status: os.stat_result) -> None:
         if kind := self._made_up.get(status.st_dev):

@@ -90,6 +90,57 @@ def test_docx_leaves_out_deleted_text_and_field_instructions():
     assert parse(zipped({"[Content_Types].xml": b"", "word/document.xml": body.encode()}), "a.docx").text == "kept"
 
 
+def workbook(rows, settings=""):
+    links = {"sheet": "/xl/s.xml", "sharedStrings": "strings.xml", "styles": "styles.xml"}
+    parts = {
+        "workbook.xml": f'{settings}<sheets><sheet name="Plan" r:id="sheet"/></sheets>',
+        "_rels/workbook.xml.rels": "".join(
+            f'<Relationship Id="{k}" Type="x/{k}" Target="{v}"/>' for k, v in links.items()
+        ),
+        "strings.xml": "<si><r><t>wal</t></r><r><t>nut</t></r><rPh><t>no</t></rPh></si><si><t>a_x000D_b</t></si>",
+        "styles.xml": '<numFmts><numFmt numFmtId="164" formatCode="dd.mm.yy"/>'
+        '<numFmt numFmtId="165" formatCode="[Red]0 &quot;days&quot;"/></numFmts><cellStyleXfs><xf/></cellStyleXfs>'
+        '<cellXfs><xf/><xf numFmtId="164"/><xf numFmtId="165"/><xf numFmtId="20"/></cellXfs>',
+        "s.xml": rows,
+    }
+    return zipped(
+        {"[Content_Types].xml": b""} | {f"xl/{name}": f"<a>{xml}</a>".encode() for name, xml in parts.items()}
+    )
+
+
+@pytest.mark.parametrize(
+    ("cell", "shown"),
+    [
+        ('<c t="s"><v>0</v></c>', "walnut"),
+        ('<c t="s"><v>1</v></c>', "a\nb"),
+        ('<c t="inlineStr"><is><t>007</t></is></c>', "007"),
+        ("<c><f>A1/10</f><v>0.10000000000000001</v></c>", "0.1"),
+        ('<c t="n"><v> 41</v></c>', " 41"),
+        ('<c t="b"><v>1</v></c>', "true"),
+        ('<c s="1"><v>44259</v></c>', "2021-03-04"),
+        ('<c s="1"><v>44259.5</v></c>', "2021-03-04 12:00:00"),
+        ('<c s="1"><v>1e99</v></c>', "1e99"),
+        ('<c s="2"><v>30</v></c>', "30"),
+        ('<c s="3"><v>0.75</v></c>', "18:00:00"),
+    ],
+)
+def test_xlsx_cell_gives_its_value_however_far_it_is_from_the_others(cell, shown):
+    rows = f'<row>{cell}<c/><c><v>1</v></c></row><row/><row r="1048576"><c r="XFD1048576"><v>2</v></c></row>'
+
+    assert parse(workbook(rows), "").text == f"Plan\n{shown}\t1\n2"
+
+
+def test_xlsx_may_count_days_from_1904():
+    data = workbook('<row><c s="1"><v>42797</v></c></row>', '<workbookPr date1904="1"/>')
+
+    assert parse(data, "").text == "Plan\n2021-03-04"
+
+
+def test_xlsx_with_a_damaged_sheet_fails_instead_of_losing_it():
+    with pytest.raises(ValueError, match="cannot be read"):
+        parse(workbook("<row><c>"), "")
+
+
 def test_doc_may_have_pieces_of_one_and_two_bytes_out_of_order():
     """As Word saves it, and LibreOffice does not."""
     narrow, wide = "café \x13 IF \x13 X \x14y\x15 \x14shown\x15 ".encode("cp1252"), "отчёт\r".encode("utf-16-le")

@@ -22,11 +22,10 @@ def read_office(data: bytes, kind: str) -> Parsed:
         text, meta = extract(rtf.flattened(rtf.checked(data)), kind)
         meta = rtf.unescaped(meta, data)
     elif data.startswith(b"PK"):
-        if kind == types.DOCX:
-            return ooxml.read_docx(data)
-        asides = ooxml.asides(open_package(data))
+        if kind != types.PPTX:
+            return ooxml.read_ooxml(data, kind)
+        open_package(data)
         text, meta = extract(data, kind)
-        text = "\n".join([text, *asides])
     else:
         file = ole.open_ole(data)
         if ole.is_encrypted(file):

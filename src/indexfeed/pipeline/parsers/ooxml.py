@@ -1,4 +1,4 @@
-"""DOCX, and the comments and text boxes of XLSX. kreuzberg loses those, and the words around a DOCX text box."""
+"""DOCX and XLSX. kreuzberg loses their comments, and the words around a text box."""
 
 import re
 from zipfile import ZipFile
@@ -6,6 +6,7 @@ from zipfile import ZipFile
 from indexfeed.model import media_types as types
 from indexfeed.pipeline.parsers.package import Vocabulary, open_package, text_of, values_of
 from indexfeed.pipeline.parsers.parsed import Parsed, found
+from indexfeed.pipeline.parsers.workbook import cells_of
 
 _TEXT = Vocabulary(
     {"p": "\n", "br": "\n", "cr": "\n", "comment": "\n", "tab": "\t", "ptab": "\t", "noBreakHyphen": "-"},
@@ -19,12 +20,13 @@ _ASIDES = re.compile(
 )
 
 
-def read_docx(data: bytes) -> Parsed:
+def read_ooxml(data: bytes, kind: str) -> Parsed:
     package = open_package(data)
+    body = cells_of(package) if kind == types.XLSX else text_of(package.open("word/document.xml"), _TEXT)
     meta = {name: values[0] for name, values in values_of(package, "docProps/core.xml").items()}
     return found(
-        types.DOCX,
-        "\n".join([text_of(package.open("word/document.xml"), _TEXT), *asides(package)]),
+        kind,
+        "\n".join([body, *_asides(package)]),
         meta.get("title"),
         author=meta.get("creator"),
         keywords=meta.get("keywords"),
@@ -34,7 +36,7 @@ def read_docx(data: bytes) -> Parsed:
     )
 
 
-def asides(package: ZipFile) -> list[str]:
+def _asides(package: ZipFile) -> list[str]:
     """The texts outside a document's body or a workbook's cells."""
     texts = (text_of(package.open(name), _TEXT) for name in sorted(filter(_ASIDES.fullmatch, package.namelist())))
     return list(filter(None, dict.fromkeys(texts)))

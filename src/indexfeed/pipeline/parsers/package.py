@@ -42,7 +42,7 @@ def text_of(part: IO[bytes], vocabulary: Vocabulary) -> str:
         elif name in breaks and not unseen and (step > 0 or breaks[name] == "\n"):
             pieces.append(breaks[name])
 
-    parser = _parser()
+    parser = new_parser()
     parser.StartElementHandler = lambda tag, _: edge(tag, 1)
     parser.EndElementHandler = lambda tag: edge(tag, -1)
     parser.CharacterDataHandler = lambda text: pieces.append(text) if carrying and not unseen else None
@@ -54,7 +54,7 @@ def values_of(package: zipfile.ZipFile, name: str) -> dict[str, list[str]]:
     """The text of each innermost element of a part, by its local name. Nothing if there is no such part."""
     values: dict[str, list[str]] = defaultdict(list)
     pieces: list[str] = []
-    parser = _parser()
+    parser = new_parser()
     parser.StartElementHandler = lambda *_: pieces.clear()
     parser.EndElementHandler = lambda tag: values[tag.rpartition(":")[2]].append("".join(pieces))
     parser.CharacterDataHandler = pieces.append
@@ -63,7 +63,7 @@ def values_of(package: zipfile.ZipFile, name: str) -> dict[str, list[str]]:
     return values
 
 
-def _parser() -> expat.XMLParserType:
+def new_parser() -> expat.XMLParserType:
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.DefaultHandler = lambda _: None  # so that no entity is expanded

@@ -81,13 +81,14 @@ def test_comment_on_a_cell_is_read(ornate, extension):
     assert {"cell", "remark"} <= set(parse(ornate[extension], "").text.split())
 
 
-def test_docx_leaves_out_deleted_text_and_field_instructions():
+@pytest.mark.parametrize("part", ["word/document.xml", "word/document2.xml"])
+def test_docx_leaves_out_deleted_text_and_field_instructions(part):
     body = (
         '<w:document xmlns:w="w"><w:p><w:r><w:t>ke</w:t></w:r><w:del><w:r><w:delText>gone</w:delText></w:r></w:del>\n'
         "<w:r><w:t>pt</w:t><w:instrText>PAGE</w:instrText></w:r><w:moveFrom><w:t>moved</w:t></w:moveFrom></w:p></w:document>"
     )
 
-    assert parse(zipped({"[Content_Types].xml": b"", "word/document.xml": body.encode()}), "a.docx").text == "kept"
+    assert parse(zipped({"[Content_Types].xml": b"", part: body.encode()}), "a.docx").text == "kept"
 
 
 def workbook(rows, settings=""):

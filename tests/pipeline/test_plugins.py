@@ -220,13 +220,27 @@ def test_what_an_unfenced_plugin_prints_stays_out_of_the_json(share):
 def test_plugin_may_import_a_file_beside_it_and_a_change_there_counts(share, fenced):
     share.put("a.txt")
     share.plug_in("from titles import TITLE\ndef rule(doc):\n doc.title = TITLE\n return doc", fenced=fenced)
-    (share.folder / "titles.py").write_text("TITLE = 'first'")
+    helper = share.folder / "titles.py"
+    helper.write_text("TITLE = 'one'")
+    os.utime(helper, (1, 1))
     share.sync()
 
-    (share.folder / "titles.py").write_text("TITLE = 'the second'")
+    helper.write_text("TITLE = 'two'")
+    os.utime(helper, (1, 1))  # to Python's own cache, it has not changed
 
-    assert (share.sync(), share.hit("a.txt")["title"]) == ({"updated": 1}, "the second")
-    sys.modules.pop("titles", None)
+    assert (share.sync(), share.hit("a.txt")["title"]) == ({"updated": 1}, "two")
+
+
+def test_plugins_in_two_folders_each_import_their_own_neighbour(share):
+    share.put("a.txt")
+    for name in ("ann", "bob"):
+        share.put(share.folder / name / "secrets.py", f"WHO = 'user:{name}'")
+        share.put(share.folder / name / "p.py", "import secrets\ndef rule(d):\n d.acl.deny.add(secrets.WHO)\n return d")
+    share.job["plugins"] = [{"call": f"{name}/p.py:rule", "fenced": False} for name in ("ann", "bob")]
+
+    share.sync()
+
+    assert [share.ids("--as", name) for name in ("ann", "bob", "cy")] == [[], [], ["a.txt"]]
 
 
 @pytest.mark.parametrize("code", ["async def rule(doc): return doc", "def rule(doc): yield doc"])
@@ -268,14 +282,17 @@ def test_misspelt_fields_of_any_source_are_pointed_out_and_freeze_nothing(world)
     assert counts(world.sync()) == {"updated": 1}
 
 
-def test_denied_group_that_no_directory_knows_is_pointed_out(share):
+@pytest.mark.parametrize("how", ["deny.update({%s})", "restrict_to(%s)"])
+def test_groups_that_no_directory_knows_are_pointed_out(share, how):
     share.put("a.txt")
     group = grp.getgrgid(pwd.getpwuid(0).pw_gid).gr_name
-    share.plug_in(f"def rule(doc):\n doc.acl.deny.add('group:{group}')\n return doc")
+    names = f"'group:{group}', 'group:aaa', 'group:posix/{group}'"
+    share.plug_in(f"def rule(doc):\n doc.acl.{how % names}\n return doc")
 
-    [note] = share.json("sync")["sources"]["docs"]["notes"]
+    first, second = share.json("sync")["sources"]["docs"]["notes"]
 
-    assert f'keeps nobody out; did you mean "group:posix/{group}"?' in note
+    assert first.endswith(f'did you mean "group:posix/{group}"?')
+    assert second == 'a plug-in names "group:aaa", which has no members in any directory'
 
 
 def test_rule_on_files_names_the_groups_of_the_jobs_directories(share):

@@ -7,6 +7,8 @@ from indexfeed.job.parts import Parts
 from indexfeed.model.naming import fold
 from indexfeed.model.source import Source
 
+_NAMED = 10
+
 
 def access_notices(source: Source[Any]) -> list[str]:
     acl = source.settings.acl
@@ -17,15 +19,20 @@ def access_notices(source: Source[Any]) -> list[str]:
     return []
 
 
-def idle_denies(parts: Parts, denied: Collection[str]) -> list[str]:
-    """About the groups that plug-ins denied, and that the job's directories do not know."""
-    groups = sorted({fold(one, parts.settings.ignore_case) for one in denied if one.startswith("group:")})
+def unknown_groups(parts: Parts, named: Collection[str]) -> list[str]:
+    """About the groups that plug-ins denied or restricted to, and that the job's directories do not know."""
+    groups = {fold(one, parts.settings.ignore_case) for one in named if one.startswith("group:")}
     if not groups or not parts.file.directories:
         return []
     known = parts.ledger.memberships.known_groups
-    if not (idle := sorted(set(groups) - known(groups))):
-        return []
-    authorities = [section.settings.authority for section in parts.file.directories.values()]
-    meant = known([f"group:{one.lower()}/{idle[0].removeprefix('group:')}" for one in authorities if one])
-    hint = f'; did you mean "{min(meant)}"?' if meant else ""
-    return [f'a plug-in denies "{idle[0]}", which has no members in any directory, so that keeps nobody out{hint}']
+    unknown = groups - known(groups)
+    meant: dict[str, str] = {}
+    for authority in filter(None, (section.settings.authority for section in parts.file.directories.values())):
+        guesses = {f"group:{authority.lower()}/{group.removeprefix('group:')}": group for group in unknown}
+        meant |= {guesses[guess]: guess for guess in known(guesses.keys())}
+    notes = [
+        f'a plug-in names "{group}", which has no members in any directory'
+        + (f'; did you mean "{meant[group]}"?' if group in meant else "")
+        for group in sorted(unknown, key=lambda group: (group not in meant, group))
+    ]
+    return notes if len(notes) <= _NAMED else [*notes[:_NAMED], "it names more such groups"]

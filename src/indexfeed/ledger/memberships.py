@@ -48,7 +48,7 @@ class Memberships:
 
     def known_groups(self, groups: Collection[str]) -> set[str]:
         """Those of a few groups that have members."""
-        query = select(memberships.c.member_of).where(memberships.c.member_of.in_(groups)).distinct()
+        query = select(memberships.c.member_of).where(memberships.c.member_of.in_(list(groups))).distinct()
         with self._database.read() as connection:
             return set(connection.scalars(query))
 

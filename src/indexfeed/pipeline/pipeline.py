@@ -57,7 +57,7 @@ class Pipeline:
         self.entries = 0
         """How many have been through."""
         self._counting = threading.Lock()
-        self.denied = self._stages.denied
+        self.barriers = self._stages.barriers
         self.listed = self._rules.listed
         self.may_set_acl = any(plugin.uses_permissions for plugin in plugins)
         """A plug-in may derive permissions from content, so the source's own ACL is never the last word."""

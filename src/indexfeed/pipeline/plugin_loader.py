@@ -1,6 +1,7 @@
 """Loads a user's function, and checks what it leaves behind. A fenced child imports this, and little else."""
 
 import ast
+import builtins
 import importlib
 import inspect
 import sys
@@ -8,6 +9,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from indexfeed.clients.fence_child import Breach
@@ -19,7 +21,7 @@ from indexfeed.model.errors import describe
 def load(call: str, folder: Path, options: Mapping[str, Any]) -> Callable[[Document], Any]:
     """The function, made to answer with a `Breach` where it raises or spoils the document."""
     place, _, name = call.rpartition(":")
-    module = _run_file(folder / place) if place.endswith(".py") else importlib.import_module(place)
+    module = _Files().run(folder / place) if place.endswith(".py") else importlib.import_module(place)
     function: Callable[[Any], Any] | None = getattr(module, name, None)
     if not callable(function):
         raise ImportError(f'it has no function "{name}"')
@@ -42,26 +44,37 @@ def code_files(path: Path) -> list[Path]:
         except SyntaxError:  # loading it says where
             continue
         names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-        names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
-        for top in sorted({name.partition(".")[0] for name in names}):
-            beside = [path.parent / f"{top}.py", *sorted((path.parent / top).glob("**/*.py"))]
-            files += [one for one in beside if one not in files and one.is_file()]
+        names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+        beside = [path.parent / f"{name}.py" for name in sorted(set(names))]
+        files += [one for one in beside if one not in files and one.is_file()]
     return files
 
 
-def _run_file(path: Path) -> Any:
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # last, so that a file of the job cannot take a library's place
-    # Neither this nor its helpers come from a cache, which could hold older code than the checksum saw.
-    helpers = set(map(str, code_files(path)))
-    for name in [name for name, module in sys.modules.copy().items() if getattr(module, "__file__", None) in helpers]:
-        if name != "__main__":
-            del sys.modules[name]
-    module = type(sys)(f"indexfeed_plugin_{digest(str(path))[:8]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module
+class _Files:
+    """Runs a plug-in's file, and those beside it that it imports.
+
+    Not through the import system, which shares modules by name and could run older code than the checksum saw.
+    """
+
+    def __init__(self) -> None:
+        self._modules: dict[Path, ModuleType] = {}
+
+    def run(self, path: Path) -> ModuleType:
+        if path not in self._modules:
+            module = self._modules[path] = ModuleType(f"indexfeed_plugin_{digest(str(path))[:8]}")
+            own_import = {"__import__": partial(self._import, path.parent)}
+            vars(module).update(__file__=str(path), __builtins__=vars(builtins) | own_import)
+            sys.modules[module.__name__] = module
+            try:
+                exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            except BaseException:
+                del self._modules[path]
+                raise
+        return self._modules[path]
+
+    def _import(self, folder: Path, name: str, *arguments: Any, **options: Any) -> ModuleType:
+        path = folder / f"{name}.py"
+        return self.run(path) if path.is_file() else __import__(name, *arguments, **options)
 
 
 def _call(function: Callable[[Any], Any], file: str | None, document: Document) -> Any:

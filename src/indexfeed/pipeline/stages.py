@@ -13,7 +13,7 @@ from indexfeed.pipeline.extractor import Extractor, Trust, file_name
 from indexfeed.pipeline.extractor_child import Refusal
 from indexfeed.pipeline.plugin import Plugin
 
-_DENIES_KEPT = 200
+_BARRIERS_KEPT = 200
 
 
 class Container(Struct, gc=False):
@@ -43,8 +43,8 @@ class Stages:
     """Thread-safe."""
 
     def __init__(self, settings: SourceSettings, plugins: Sequence[Plugin], extractor: Extractor) -> None:
-        self.denied: set[str] = set()
-        """Some of the principals that plug-ins have denied."""
+        self.barriers: set[str] = set()
+        """Some of the principals that plug-ins have denied, or restricted to."""
         self._settings = settings
         self._plugins = plugins
         self._extractor = extractor
@@ -113,8 +113,8 @@ class Stages:
         if acl is not before and acl != before:
             if not any(plugin.uses_permissions for plugin in self._plugins):
                 return Failed(document.id, "a plug-in changed its permissions, though it has uses_permissions = false")
-            if len(self.denied) < _DENIES_KEPT:
-                self.denied.update(set(acl.deny).difference(before.deny))
+            if len(self.barriers) < _BARRIERS_KEPT:
+                self.barriers.update(set(acl.deny).difference(before.deny), *document.acl._restrictions)
         return _finish(document, acl)
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from indexfeed.access.resolver import Resolver
-from indexfeed.job.notices import access_notices, idle_denies
+from indexfeed.job.notices import access_notices, unknown_groups
 from indexfeed.job.parts import Parts
 from indexfeed.model.digest import digest
 from indexfeed.model.errors import JobError
@@ -161,7 +161,7 @@ class SourceRun:
         if had_documents and report.skipped and not self._book.census().documents:
             report.status = "partial"
             report.notes.append("all of its documents were skipped, so none is left in the index")
-        report.notes += idle_denies(self._parts, pipeline.denied)
+        report.notes += unknown_groups(self._parts, pipeline.barriers)
 
     def _retire(self) -> None:
         """The source has left the job, so all of its documents are missing."""

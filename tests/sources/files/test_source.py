@@ -414,15 +414,19 @@ def test_file_whose_status_cannot_be_read_is_kept_and_costs_no_other(share, monk
     assert share.sync() == {"updated": 1, "unchanged": 1}
 
 
-def test_folders_that_all_link_to_one_another_are_listed_once_below_each_link(share):
-    names = "abcdefgh"
+@pytest.mark.parametrize(("ways", "status", "added"), [(2, 0, 4 + 12 * 5), (1, 3, 4 + 12 * 3)])
+def test_folders_that_link_to_one_another_are_listed_by_every_way_up_to_a_limit(
+    share, monkeypatch, ways, status, added
+):
+    monkeypatch.setattr(walk, "_MAX_WAYS", ways)
+    names = "abcd"
     for name in names:
         share.put(f"{name}/f.txt")
         for other in names.replace(name, ""):
             (share.root / name / other).symlink_to(f"../{other}")
     share.source["follow_links"] = True
 
-    assert share.sync() == {"added": 8 + 8 * 7 * 7}
+    assert share.sync(status=status) == {"added": added}
 
 
 def test_root_that_minds_letter_case_does_not_weaken_the_excludes_it_inherits(share):
@@ -440,6 +444,7 @@ def test_root_that_minds_letter_case_does_not_weaken_the_excludes_it_inherits(sh
         ({"include": ".txt"}, 'write "*.txt"'),
         ({"include": "*.txt,*.md"}, "write a list"),
         ({"exclude": "*.tmp; *.bak"}, "write a list"),
+        ({"exclude": "*.tmp *.bak"}, "write a list"),
         ({"include": "*.{txt,md}"}, "write a list"),
         ({"path": "/srv/docs", "exclude": "/srv/docs/private/"}, 'write "/private/"'),
         ({"attributes": {"sise": "integer"}}, 'did you mean "size"?'),

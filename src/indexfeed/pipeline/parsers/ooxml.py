@@ -8,6 +8,7 @@ from indexfeed.pipeline.parsers.package import Vocabulary, open_package, text_of
 from indexfeed.pipeline.parsers.parsed import Parsed, found
 from indexfeed.pipeline.parsers.workbook import cells_of
 
+WORD_BODY = re.compile(r"word/document\d*\.xml")  # Word for the web saves document2.xml
 _TEXT = Vocabulary(
     {"p": "\n", "br": "\n", "cr": "\n", "comment": "\n", "tab": "\t", "ptab": "\t", "noBreakHyphen": "-"},
     # A second copy for old readers, tab stops, text that was deleted or moved away, and readings above Asian text.
@@ -22,7 +23,10 @@ _ASIDES = re.compile(
 
 def read_ooxml(data: bytes, kind: str) -> Parsed:
     package = open_package(data)
-    body = cells_of(package) if kind == types.XLSX else text_of(package.open("word/document.xml"), _TEXT)
+    if kind == types.XLSX:
+        body = cells_of(package)
+    else:
+        body = text_of(package.open(min(filter(WORD_BODY.fullmatch, package.namelist()))), _TEXT)
     meta = {name: values[0] for name, values in values_of(package, "docProps/core.xml").items()}
     return found(
         kind,

@@ -7,6 +7,7 @@ from io import BytesIO
 from indexfeed.model import media_types as types
 from indexfeed.pipeline.archives import registry
 from indexfeed.pipeline.parsers.ole import open_ole
+from indexfeed.pipeline.parsers.ooxml import WORD_BODY
 
 BINARY = {
     "application/applefile": rb"\0\x05\x16\x07",
@@ -44,7 +45,11 @@ _OLE_STREAMS = {
     "powerpoint document": types.PPT,
     "__properties_version1.0": types.MSG,
 }
-_OOXML_PARTS = {"word/document.xml": types.DOCX, "xl/workbook.xml": types.XLSX, "ppt/presentation.xml": types.PPTX}
+_OOXML_PARTS = {
+    WORD_BODY: types.DOCX,
+    re.compile(r"xl/workbook\.xml"): types.XLSX,
+    re.compile(r"ppt/presentation\.xml"): types.PPTX,
+}
 _HTML = re.compile(
     rb"(?is)(?:<\?xml[^>]*>\s*)?(?:<!--(?:(?!-->).)*-->\s*)*"
     rb"<(?:!doctype\s+html|html|head|body|meta|title|style|table|div|p|h[1-6])[\s>]"
@@ -89,7 +94,7 @@ def _inside_zip(data: bytes, hint: str | None) -> str:
         if kind in (types.ODT, types.ODS, types.ODP, types.ODG):
             return kind
     parts = names if "[Content_Types].xml" in names else ()
-    return next((kind for part, kind in _OOXML_PARTS.items() if part in parts), types.ZIP)
+    return next((kind for part, kind in _OOXML_PARTS.items() if any(map(part.fullmatch, parts))), types.ZIP)
 
 
 def _inside_ole(data: bytes, hint: str | None) -> str:

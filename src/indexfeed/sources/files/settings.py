@@ -14,7 +14,7 @@ from indexfeed.model.standard_fields import as_moment
 
 Moment = Annotated[datetime | date, BeforeValidator(as_moment)]
 
-_SEVERAL = re.compile(r"[,;|] *\*|\{[^{}]*,[^{}]*\}")
+_SEVERAL = re.compile(r"[,;|] *\*|\*\.\w+ +\*\.|\{[^{}]*,[^{}]*\}")
 _VALUES = ("id", "content", "data", "name", "path", "url", "size", "modified", "extension", "mime_type")
 _PERMISSION_VALUES = ("owner", "group", "user_permissions", "group_permissions", "other_permissions")
 

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import stat
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -33,6 +34,7 @@ from indexfeed.sources.files.settings import FilesSettings
 
 STATE_FOLDER = ".indexfeed"
 _MAX_DEPTH = 200
+_MAX_WAYS = 10
 _encode = msgspec.msgpack.Encoder().encode
 
 Found = list[tuple[str, os.stat_result]]
@@ -47,8 +49,8 @@ class _Visit:
     relative: str
     above: Gates
     trail: tuple[tuple[int, int], ...] = ()
-    linked: set[Path] | None = None
-    """Below a followed link: the folders that links have led to since the outermost one."""
+    linked: Counter[Path] | None = None
+    """Below a followed link: how often links have led to each folder since the outermost one."""
 
     @property
     def scope(self) -> str:
@@ -228,12 +230,8 @@ class Walk:
         status = real.lstat()
         above = self._permissions.along(visit.above, passed) if self._permissions else ()
         if stat.S_ISDIR(status.st_mode):
-            # Once each, since folders that link to one another have more paths than could ever be listed.
-            linked = set() if visit.linked is None else visit.linked
-            if real not in linked and not self._selection.why_not_folder(inner.relative):
-                linked.add(real)
-                checksums = self._context.checksums([inner.files_scope])
-                yield from self._subfolder(str(real), None, replace(inner, above=above, linked=linked), checksums)
+            if (status.st_dev, status.st_ino) not in visit.trail and not self._selection.why_not_folder(inner.relative):
+                yield from self._linked_folder(real, replace(inner, above=above))
         elif stat.S_ISREG(status.st_mode) and not self._selection.why_not_file(visit.relative, name, status.st_mtime):
             self._require_true_modes(status)
             with Folder(str(real.parent)) as folder:
@@ -241,6 +239,17 @@ class Walk:
                     above = self._permissions.into(above, folder.status, folder.itself)
                 entry = self._entry(folder, real.name, status, replace(visit, above=above), name, inner.scope)
             yield [entry]
+
+    def _linked_folder(self, real: Path, visit: _Visit) -> Iterator[ScanOutcome]:
+        linked = Counter() if visit.linked is None else visit.linked
+        linked[real] += 1
+        if linked[real] > _MAX_WAYS:  # folders that link to one another have more paths than could ever be listed
+            yield ScopeDenied(
+                visit.scope, f"{visit.scope} is one of more than {_MAX_WAYS} ways through links to {real}"
+            )
+            return
+        checksums = self._context.checksums([visit.files_scope])
+        yield from self._subfolder(str(real), None, replace(visit, linked=linked), checksums)
 
     def _require_true_modes(self, status: os.stat_result) -> None:
         if kind := self._made_up.get(status.st_dev):

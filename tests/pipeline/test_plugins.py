@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from indexfeed import Acl
+from indexfeed import Acl, Fetched
 from tests.pipeline.test_archives import zipped
+from tests.world.source import WorldSource
 from tests.world.world import EVERYONE, counts
 
 MISBEHAVIOUR = {
@@ -178,6 +179,24 @@ def test_members_that_a_source_gives_take_what_a_plugin_decides_for_their_holder
 
     anns = ["narrowed", "narrowed!/a", "narrowed!/a!/b", "open!/a", "open!/a!/b"]
     assert {id: who for id, (_, who) in world.indexed().items()} == {"open": EVERYONE} | {id: {"ann"} for id in anns}
+
+
+@pytest.mark.parametrize("neighbours", [0, 1])
+def test_member_without_a_holder_gets_the_permissions_rule_whatever_is_in_its_batch(world, monkeypatch, neighbours):
+    fetch = WorldSource.fetch
+
+    def without_the_box(self, entries):
+        for one in fetch(self, entries):
+            yield Fetched(one.entry, [document for document in one.documents if document.id != "box"])
+
+    monkeypatch.setattr(WorldSource, "fetch", without_the_box)
+    world.put("box", members={"a": "one"})
+    world.fill(neighbours)
+    world.job["plugins"] = [{"rule": "permissions", "options": {"allow": "user:ann"}}]
+
+    world.sync()
+
+    assert world.indexed()["box!/a"][1] == {"ann"}
 
 
 def test_second_blob_has_the_permissions_of_its_row_and_not_the_fields_they_came_from(shop):

@@ -105,9 +105,11 @@ class Pipeline:
                 outcomes.append(Failed(fetched.entry.id, str(error)))
                 continue
             outcomes.append(owner := Processed(entry, acl, []))
+            ids = {document.id for document in fetched.documents} if len(fetched.documents) > 1 else None
             for document in fetched.documents:
                 document.source = self._name
-                by_depth.setdefault(document.id.count(MEMBER_MARK, len(entry.id)), []).append((document, owner))
+                depth = len(ids.intersection(containers_of(document.id))) if ids else 0
+                by_depth.setdefault(depth, []).append((document, owner))
         archives: dict[str, list[Ready]] = {}
         for result, owner in self._outside_in(by_depth):
             if type(result) is Ready and result.container:
@@ -122,10 +124,12 @@ class Pipeline:
         trust = self._attributes.trust if self._attributes else None
         decided: dict[tuple[str, str], Acl | None] = {}
         for depth, waiting in sorted(by_depth.items()):
-            going = [(document, owner, owner.acl) for document, owner in waiting]
-            if decided:
-                going = [(one, owner, acl) for one, owner in waiting if (acl := _inherited(one, owner, decided))]
-            results = self._stages.run([one[0] for one in going], [one[2] for one in going], trust, bool(decided))
+            going = [
+                (document, owner, acl)
+                for document, owner in waiting
+                if (acl := _inherited(document, owner, decided) if depth else owner.acl)
+            ]
+            results = self._stages.run([one[0] for one in going], [one[2] for one in going], trust, depth > 0)
             for result, (_, owner, _) in zip(results, going, strict=True):
                 if self._plugins and depth < max(by_depth):
                     decided[owner.entry.id, result.id] = result.acl if isinstance(result, Ready) else None

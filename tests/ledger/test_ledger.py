@@ -13,6 +13,8 @@ from indexfeed.ledger import migrate, tables
 from indexfeed.ledger.database import Database
 from indexfeed.ledger.item import Item
 from indexfeed.ledger.ledger import open_ledger
+from indexfeed.ledger.memberships import DirectoryState
+from indexfeed.model.directory import Membership
 from indexfeed.model.errors import LedgerError
 from tests.world.state import Fuse
 from tests.world.world import counts
@@ -149,3 +151,10 @@ def test_looking_up_a_few_items_does_not_go_through_all_of_them(tmp_path):
 
     assert found == (["7!/a"], ["7", "8", "9"], 2)
     assert 0 < len(steps) < 2000
+
+
+def test_more_groups_can_be_looked_up_than_a_statement_takes_parameters(url):
+    with open_ledger(url, create=True) as ledger:
+        ledger.memberships.replace("d", DirectoryState("", 1, 0, "", None), [[Membership("group:69999", "user:ann")]])
+
+        assert ledger.memberships.known_groups({f"group:{number}" for number in range(70_000)}) == {"group:69999"}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 import msgspec
 from sqlalchemy import delete, insert, select
 
-from indexfeed.ledger.database import Database
+from indexfeed.ledger.database import Database, chunks
 from indexfeed.ledger.marks import Marks
 from indexfeed.ledger.tables import memberships
 from indexfeed.model.directory import Membership
@@ -47,10 +47,11 @@ class Memberships:
             self._states.remove([directory])
 
     def known_groups(self, groups: Collection[str]) -> set[str]:
-        """Those of a few groups that have members."""
-        query = select(memberships.c.member_of).where(memberships.c.member_of.in_(list(groups))).distinct()
+        """Those of `groups` that have members."""
+        column = memberships.c.member_of
+        queries = (select(column).where(column.in_(chunk)).distinct() for chunk in chunks(list(groups)))
         with self._database.read() as connection:
-            return set(connection.scalars(query))
+            return {group for query in queries for group in connection.scalars(query)}
 
     def groups_of(self, principal: str) -> dict[str, str]:
         """Every group that `principal` is in, however deep, with the member through which it is. Cycles are fine."""

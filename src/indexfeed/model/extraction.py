@@ -25,7 +25,6 @@ class ExtractionSettings(Settings):
     """How many members an archive may have, with those of the archives in it."""
     archive_size: Size = size("4GB")
     """How large an archive may become when unpacked, with the archives in it."""
-
     archive_ratio: int = Field(default=500, ge=1)
     """How many times its size an archive may become, once that is over 100 MB."""
 

@@ -135,7 +135,8 @@ class Plugin:
                 for one in documents if self._unfilled else ():
                     self._unfilled.see({"id": one.id, "title": one.title, "content": one.content, **one.fields})
                 results = [_call(function, document) for document in documents]
-        self._kept_any = self._kept_any or any(results)
+        if any(results):
+            self._kept_any = True
         return [
             result if type(result) is Document and result.id == id else self._judge(id, result)
             for id, result in zip(ids, results, strict=True)

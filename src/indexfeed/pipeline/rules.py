@@ -224,7 +224,7 @@ class PermissionsRule(Rule, AclSettings):
 
     def build_for_members(self, naming: Naming) -> Step:
         """A member keeps the permissions of what it is in, and only loses the fields."""
-        names = [name.strip() for _, name in AclRule(self, naming).inputs]
+        names = [name.strip() for _, name in self.fields()]
         return _dropping([name for name in names if name.lower() not in _PARTS])
 
 

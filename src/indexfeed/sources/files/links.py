@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 from pathlib import Path
 
 _MAX_LINKS = 40
@@ -21,10 +22,10 @@ def follow(link: Path) -> tuple[Path, list[Path]]:
             at = Path(name)
             continue
         passed[at] = None
-        (at / name).lstat()
+        status = (at / name).lstat()
         if name == "..":
             at = at.parent
-        elif not (at / name).is_symlink():
+        elif not stat.S_ISLNK(status.st_mode):
             at /= name
         elif (links := links + 1) > _MAX_LINKS:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))

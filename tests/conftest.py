@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from indexfeed.model import secrecy
+from tests.servers.mariadb import MariaDb, find_server
 from tests.servers.postgres import Postgres, find_programs
 from tests.share import Share
 from tests.shop import Shop
@@ -37,6 +38,14 @@ def postgres():
     need(find_programs(), "PostgreSQL's server")
     need(find_spec("psycopg"), "the postgres extra")
     with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    need(find_server(), "MariaDB's server")
+    need(find_spec("pymysql"), "the mysql extra")
+    with MariaDb() as server:
         yield server
 
 

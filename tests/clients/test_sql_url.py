@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from indexfeed.clients.sql_url import parse_url
+from indexfeed.clients.sql.url import parse_url
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def test_remote_server_without_tls_is_refused_with_the_mend(shop, postgres):
 
 
 def test_missing_driver_gets_the_command_that_installs_it(shop, monkeypatch):
-    monkeypatch.setattr("indexfeed.clients.sql_url.find_spec", lambda name: None)
+    monkeypatch.setattr("indexfeed.clients.sql.drivers.find_spec", lambda name: name != "psycopg")
     shop.source["url"] = "postgresql://feed@127.0.0.1:1/shop"
 
     assert "pip install '.[postgres]'" in shop.error("check")

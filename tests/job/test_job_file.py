@@ -160,5 +160,5 @@ def test_secrets_reach_no_message_and_no_file(guarded):
 def test_schema_describes_installed_extensions(shop):
     definitions = shop.json("schema")["$defs"]
 
-    assert definitions["sources_sql"]["required"] == ["url", "id", "type"]
+    assert definitions["sources_sql"]["required"] == ["id", "type"]
     assert definitions["sources_world"]["properties"]["checksums"]["type"] == "boolean"

@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Engine, event
 
-from indexfeed.clients.sql_url import parse_url
+from indexfeed.clients.sql.url import parse_url
 from indexfeed.ledger import migrate, tables
 from indexfeed.ledger.database import Database
 from indexfeed.ledger.item import Item

@@ -311,7 +311,7 @@ def test_equal_keys_give_equal_ids():
 def test_source_is_only_read(any_shop, query):
     shop = any_shop.stock()
     shop.source["query"] = query
-    assert "refuses it as a SELECT" in shop.error("sync")
+    assert "must be one SELECT" in shop.error("sync")
 
     shop.source["query"] = "SELECT * FROM article"
 

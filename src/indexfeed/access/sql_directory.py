@@ -1,9 +1,12 @@
 """The `sql` directory."""
 
 from collections.abc import Iterator
+from contextlib import closing
 
 from indexfeed.access.membership_table import MembershipTable
-from indexfeed.clients.sql_settings import QuerySettings, run_query
+from indexfeed.clients.sql.database import Database
+from indexfeed.clients.sql.session import Rows
+from indexfeed.clients.sql.settings import QuerySettings
 from indexfeed.model.directory import Directory, DirectorySettings, Membership
 from indexfeed.model.errors import SourceError
 
@@ -18,14 +21,19 @@ class SqlDirectory(Directory[SqlDirectorySettings]):
     settings_model = SqlDirectorySettings
 
     def memberships(self) -> Iterator[Membership]:
-        with run_query(self.settings, self.context) as rows:
+        with closing(Database(self.settings, self.context)) as database:
+            key, statement = database.statement(self.settings, "query")
+            with database.stream(key, statement.fill()) as rows:
+                yield from self._read(key, rows)
+
+    def _read(self, key: str, rows: Rows) -> Iterator[Membership]:
+        try:
+            table = MembershipTable([column.name for column in rows.columns], self.context.naming)
+        except ValueError as error:
+            raise self.context.error(key, str(error)) from None
+        while batch := rows.fetch(5000):
             try:
-                table = MembershipTable([column.name for column in rows.columns], self.context.naming)
+                # An outer join gives a user who is in no group a row without one.
+                yield from filter(None, (table.read(row) for row in batch if table.has_group(row)))
             except ValueError as error:
-                raise self.context.error("query", str(error)) from None
-            while batch := rows.fetch(5000):
-                try:
-                    # An outer join gives a user who is in no group a row without one.
-                    yield from filter(None, (table.read(row) for row in batch if table.has_group(row)))
-                except ValueError as error:
-                    raise SourceError(str(error)) from None
+                raise SourceError(str(error)) from None

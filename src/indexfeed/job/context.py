@@ -36,7 +36,8 @@ class PartContext:
     def own_files(self) -> Sequence[Path]:
         file = self._file
         sections = [file.target, *file.sources.values(), *file.directories.values(), *file.aliasers]
-        values = [value for settings in (file.settings, *(s.settings for s in sections)) for _, value in settings]
+        tables = [file.settings, *file.settings.connections.values(), *(section.settings for section in sections)]
+        values = [value for table in tables for _, value in table]
         secrets = [value.file for value in values if isinstance(value, SecretValue) and value.file]
         stores = [value for _, value in file.target.settings if isinstance(value, Path)]
         stores += filter(None, [self._ledger.path])
@@ -49,10 +50,10 @@ class PartContext:
         return any(plugin.call and applies(plugin.sources, name) for plugin in self._file.settings.plugins)
 
     def error(self, key: str, message: str) -> JobError:
-        return self._file.error(f"{self._place}.{key}", message)
+        return self._file.error(self._place_of(key), message)
 
     def reveal(self, key: str, secret: SecretValue) -> str:
-        return reveal(self._file, f"{self._place}.{key}", secret)
+        return reveal(self._file, self._place_of(key), secret)
 
     def checksums(self, scopes: Sequence[str]) -> Mapping[str, str]:
         return self._ledger.marks(self._place, "checksum").some([scope for scope in scopes if escaped(scope) == scope])
@@ -62,6 +63,9 @@ class PartContext:
 
     def remember(self, key: str, value: str) -> None:
         self._ledger.marks(self._place, "store").put({key: value})
+
+    def _place_of(self, key: str) -> str:
+        return key if key.startswith("connections.") else f"{self._place}.{key}"
 
 
 def reveal(file: JobFile, place: str, secret: SecretValue) -> str:

@@ -94,7 +94,9 @@ class JobFile:
         except ValueError as error:
             raise self.error(f"{place}.type", str(error)) from None
         rest = {key: value for key, value in table.items() if key != "type"}
-        return Section(place, name, extension, validate(extension.settings_model, rest, place, self.folder, self.error))
+        connections = self.settings.connections
+        settings = validate(extension.settings_model, rest, place, self.folder, self.error, connections=connections)
+        return Section(place, name, extension, settings)
 
     def _check_names(self, place: str, names: list[str] | None, known: list[str]) -> None:
         for name in names or []:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy.engine import URL
 
 from indexfeed.access.resolver import Resolver
-from indexfeed.clients.sql_url import parse_url
+from indexfeed.clients.sql.url import parse_url
 from indexfeed.job.context import PartContext, reveal
 from indexfeed.job.job_file import JobFile, Section, applies
 from indexfeed.ledger.ledger import Ledger, open_ledger

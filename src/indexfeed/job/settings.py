@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from indexfeed.clients.sql.settings import ConnectionSettings
 from indexfeed.model.settings import Duration, Secret, Settings, duration
 from indexfeed.pipeline.plugin import PluginSettings
 
@@ -16,7 +17,7 @@ class JobSettings(Settings):
     name: Name | None = None
     """Identifies this job's documents in the target. By default, made from the job file's path on the first run."""
     ledger: Secret | None = None
-    """`sqlite:///FILE` or `postgresql://USER@HOST/DATABASE`. By default, SQLite in the job's state folder."""
+    """A database, as a SQLAlchemy or JDBC URL. By default, SQLite in the job's state folder."""
     workers: int = Field(default=10, ge=1, le=256)
     """How many partitions are scanned, and how many batches fetched and written, at once."""
     history: int = Field(default=100, ge=1, le=1_000_000)
@@ -31,6 +32,8 @@ class JobSettings(Settings):
     """Users' and groups' names match in any letter case."""
     target: Table = Field(default={})
     """The search engine. By default, `type = "local"`."""
+    connections: dict[Name, ConnectionSettings] = Field(default={})
+    """Databases that several sources and directories share, by name."""
     sources: dict[Name, Table] = Field(default={})
     """The systems that hold content, by name."""
     directories: dict[Name, Table] = Field(default={})

@@ -20,6 +20,8 @@ _WORDING = {
     "int_type": "must be a whole number",
     "int_parsing": "must be a whole number",
     "int_from_float": "must be a whole number",
+    "float_type": "must be a number",
+    "float_parsing": "must be a number",
     "dict_type": "must be a table",
     "model_type": "must be a table",
     "list_type": "must be a list",
@@ -29,10 +31,12 @@ _WORDING = {
 }
 
 
-def validate(model: type[S], table: object, place: str, folder: Path, error: Callable[[str, str], Exception]) -> S:
-    """The message never repeats a value, since it may be a secret."""
+def validate(
+    model: type[S], table: object, place: str, folder: Path, error: Callable[[str, str], Exception], **known: object
+) -> S:
+    """The message never repeats a value, since it may be a secret. `known` is what the table may refer to."""
     try:
-        return model.model_validate(table, context={"folder": folder})
+        return model.model_validate(table, context={"folder": folder, **known})
     except ValidationError as invalid:
         first = invalid.errors()[0]
     steps = [*first["loc"], *([first["ctx"]["key"]] if first["type"] == "unknown_key" else [])]

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, NullPool, Table, create_engine
+from sqlalchemy import Connection, Table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import URL
 from sqlalchemy.exc import SQLAlchemyError
 
-from indexfeed.clients.sql_url import driver_message, place_of
+from indexfeed.clients.sql.drivers import driver_for
+from indexfeed.clients.sql.messages import driver_message, place_of
 from indexfeed.model.errors import LedgerError
 
 T = TypeVar("T")
@@ -23,12 +24,8 @@ class Database:
         self.url = url
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self._mutex = threading.RLock()
-        # A prepared plan made while a table was empty would scan all of it for every batch.
-        arguments: dict[str, Any] = {"prepare_threshold": None, "client_encoding": "utf8"}
-        if self.is_sqlite:
-            arguments = {"check_same_thread": False, "isolation_level": None, "timeout": 120}
         try:
-            self._connection = create_engine(url, poolclass=NullPool, connect_args=arguments).connect()
+            self._connection = driver_for(url).engine(url).connect()
         except SQLAlchemyError as error:
             raise LedgerError(f"cannot open the ledger at {place_of(url)}: {driver_message(error)}") from None
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import inspect
 
-from indexfeed.clients.sql_url import place_of
+from indexfeed.clients.sql.messages import place_of
 from indexfeed.ledger.database import Database
 from indexfeed.ledger.locks import try_lock
 from indexfeed.model.errors import LedgerError

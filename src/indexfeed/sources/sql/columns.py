@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from indexfeed.clients.sql_rows import Rows
-from indexfeed.clients.sql_settings import find_column
+from indexfeed.clients.sql.database import find_column
+from indexfeed.clients.sql.session import Rows
 from indexfeed.model.acl_rule import AclRule
 from indexfeed.model.context import Context
 from indexfeed.model.link import LinkTemplate
@@ -40,7 +40,7 @@ def assign_roles(
         raise context.error("query", f'several columns are called "{repeated[0]}"; rename all but one with AS')
 
     def find(name: str, key: str) -> int:
-        return find_column(rows, name, key, context)
+        return find_column(rows.columns, name, key, context)
 
     mapped = settings.map.model_dump(exclude_none=True)
     roles = Roles(

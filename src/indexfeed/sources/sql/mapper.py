@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
-from indexfeed.clients.sql_rows import Row, Rows
+from indexfeed.clients.sql.session import Row, Rows
 from indexfeed.model.acl import EVERYBODY, Acl
 from indexfeed.model.acl_rule import AclRule
 from indexfeed.model.context import Context
@@ -38,13 +38,15 @@ class RowMapper:
         self._key = _picker(roles.key)
         self._versioned = _picker(roles.versioned)
         self._acl_values = _picker(roles.acl)
-        self._seed = xxh3_64_intdigest(_encode([rows.columns[at] for at in roles.versioned]))
+        self._seed = xxh3_64_intdigest(_encode([rows.columns[at][:2] for at in roles.versioned]))
         self._cached_acl = lru_cache(_REMEMBERED_ACLS)(self._acl)
         declared = {(attribute.field or name).lower(): attribute for name, attribute in settings.attributes.items()}
-        self._declared = [(name, at, rows.convert.get(at)) for at, name in enumerate(self._names)] if declared else []
+        self._declared = (
+            [(name, at, rows.columns[at].convert) for at, name in enumerate(self._names)] if declared else []
+        )
         binary = {name for name, attribute in declared.items() if attribute.type == "bytes"}
         self._fields = [
-            (name, at, *_reader(name, rows.convert.get(at)))
+            (name, at, *_reader(name, rows.columns[at].convert))
             for name, at in roles.fields.items()
             if name.lower() not in binary
         ]

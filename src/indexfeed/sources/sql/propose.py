@@ -8,12 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Column, Engine, MetaData, NullPool, Table, create_engine, inspect, types
+from sqlalchemy import Column, Engine, MetaData, Table, create_engine, inspect, types
 from sqlalchemy.engine import URL
 from sqlalchemy.exc import SAWarning, SQLAlchemyError
 
-from indexfeed.clients import sqlite_rows
-from indexfeed.clients.sql_url import driver_message, parse_url, place_of
+from indexfeed.clients.sql.drivers import driver_for, sqlite
+from indexfeed.clients.sql.messages import driver_message, place_of
+from indexfeed.clients.sql.url import parse_url
 from indexfeed.model.errors import JobError, SourceError
 from indexfeed.model.source import Proposal
 
@@ -59,10 +60,10 @@ def propose(location: str, folder: Path) -> list[Proposal] | None:
 
 def _engine(url: URL) -> Engine:
     if url.get_backend_name() == "sqlite":
-        return create_engine("sqlite://", creator=partial(sqlite_rows.connect, Path(str(url.database))))
+        return create_engine("sqlite://", creator=partial(sqlite.connect, Path(str(url.database))))
     if password := url.password or os.environ.get(PASSWORD_VARIABLE):
         url = url.set(password=password)
-    return create_engine(url, poolclass=NullPool)
+    return driver_for(url).engine(url)
 
 
 def _tables(engine: Engine) -> list[Table]:

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from indexfeed.clients.sql_settings import QuerySettings
+from indexfeed.clients.sql.settings import QuerySettings
 from indexfeed.model.settings import Names, Settings
 from indexfeed.model.source import SourceSettings
 

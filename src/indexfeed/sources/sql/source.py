@@ -1,9 +1,10 @@
 """The `sql` source."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
-from indexfeed.clients.sql_settings import run_query
+from indexfeed.clients.sql.database import Database
 from indexfeed.model.outcomes import Entry, FetchOutcome, Partition, ScanOutcome
 from indexfeed.model.source import Proposal, Source
 from indexfeed.sources.sql.mapper import RowMapper
@@ -20,7 +21,9 @@ class SqlSource(Source[SqlSettings]):
     _mapper: RowMapper
 
     def scan(self, partition: Partition, cursor: str | None) -> Iterator[ScanOutcome]:
-        with run_query(self.settings, self.context) as rows:
+        database = Database(self.settings, self.context)
+        key, statement = database.statement(self.settings, "query")
+        with closing(database), database.stream(key, statement.fill()) as rows:
             self._mapper = RowMapper(rows, self.settings, self.context)
             count = min(8, self.settings.batch_size)  # until we know how large the rows are
             while batch := rows.fetch(count):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 
-from indexfeed.clients.sql_rows import Unreadable
+from indexfeed.clients.sql.session import Unreadable
 from indexfeed.model.document import FieldValue, Scalar
 from indexfeed.model.keys import key_text
 

@@ -1,0 +1,1 @@
+"""Reading from SQL databases: URLs, statements, drivers and the pool."""

@@ -1,0 +1,106 @@
+"""What the drivers that follow Python's DB-API closely have in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, ClassVar
+
+from sqlalchemy import Engine, NullPool, create_engine
+from sqlalchemy.engine import URL
+
+from indexfeed.clients.sql.messages import driver_message, place_of
+from indexfeed.clients.sql.session import BadQuery, Column, Row, Rows, Session, Sql, render
+from indexfeed.model.errors import SourceError
+
+
+class DbApiSession(Session):
+    """It catches every Exception of the driver, since some raise plain ones."""
+
+    marker: ClassVar[str] = "?"
+    probe: ClassVar[str] = "SELECT 1"
+
+    @classmethod
+    @abstractmethod
+    def connect(cls, url: URL) -> Any:
+        """A DB-API connection that does not commit by itself."""
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Set up a new `connection` for exact values and for `timeout`."""
+
+    @abstractmethod
+    def column(self, description: Sequence[Any]) -> Column: ...
+
+    @abstractmethod
+    def is_wrong_text(self, error: Exception) -> bool:
+        """Whether the statement would fail whatever the data, the rights and the server's health."""
+
+    def execute(self, sql: Sql) -> None:
+        self.cursor.execute(*render(sql, self.marker))
+
+    def row_reader(self) -> Callable[[Any], Row]:
+        """For the statement that `cursor` has just run: from a row of the driver's to one of plain values."""
+        return tuple
+
+    def explain(self, error: Exception) -> str:
+        return driver_message(error)
+
+    @classmethod
+    def engine(cls, url: URL) -> Engine:
+        return create_engine(f"{url.drivername}://", creator=partial(cls.connect, url), poolclass=NullPool)
+
+    def __init__(self, url: URL, timeout: float) -> None:
+        self.url, self.timeout = url, timeout
+        self.connection: Any = None
+        self.cursor: Any = None
+        try:
+            self.connection = self.connect(url)
+            self.prepare()
+        except Exception as error:
+            self.close()
+            raise SourceError(f"cannot connect to {place_of(url)}: {self.explain(error)}") from None
+
+    def run(self, sql: Sql, streamed: bool) -> Rows:
+        try:
+            cursor = self.cursor = self.connection.cursor()
+            self.execute(sql)
+            columns = [self.column(one) for one in cursor.description or ()]
+            read = self.row_reader()
+        except Exception as error:
+            if self.is_wrong_text(error):
+                raise BadQuery(f"the database refuses it as a SELECT: {self.explain(error)}") from None
+            raise SourceError(f"the query failed: {self.explain(error)}") from None
+        if not columns:
+            raise BadQuery("it returns no result")
+
+        def fetch(count: int) -> list[Row]:
+            try:
+                return list(map(read, cursor.fetchmany(count)))
+            except Exception as error:
+                raise SourceError(f"the query broke off: {self.explain(error)}") from None
+
+        return Rows(columns, fetch)
+
+    def reset(self) -> bool:
+        cursor, self.cursor = self.cursor, None
+        try:
+            if cursor is not None:
+                cursor.close()
+            self.connection.rollback()
+        except Exception:
+            return False
+        return True
+
+    def is_alive(self) -> bool:
+        try:
+            self.cursor = self.connection.cursor()
+            self.cursor.execute(self.probe)
+            self.cursor.fetchall()
+        except Exception:
+            return False
+        return self.reset()
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self.connection.close()

@@ -1,0 +1,157 @@
+"""MySQL and MariaDB, through PyMySQL."""
+
+import ssl
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from datetime import date, datetime
+from functools import partial
+from typing import Any
+
+import pymysql
+from pymysql.constants import CLIENT, FIELD_TYPE
+from pymysql.converters import conversions
+from pymysql.cursors import SSCursor
+from sqlalchemy.engine import URL
+
+from indexfeed.clients.sql.drivers.dbapi import DbApiSession
+from indexfeed.clients.sql.hosts import is_this_machine
+from indexfeed.clients.sql.messages import driver_message
+from indexfeed.clients.sql.session import Column, Row, Sql, Unreadable, quote, render
+from indexfeed.model.errors import suggest
+
+_OPTIONS = ("charset", "connect_timeout", "ssl_ca", "ssl_cert", "ssl_key", "ssl_mode", "unix_socket")
+_SSL_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
+# The server's own limits would cut a result or a list of names short in silence, or hang up on a slow target.
+_SETUP = (
+    "SET SESSION TRANSACTION READ ONLY",
+    "SET sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, net_write_timeout = 86400",
+)
+_NOT_PERMITTED = (1044, 1142, 1143, 1227, 1370)
+_UNKNOWN_OR_AMBIGUOUS = (1052, 1054, 1060, 1146, 1222, 1241, 1305)
+
+
+def _moment(parse: Callable[[str], date], text: str) -> date | Unreadable:
+    try:
+        return parse(text)
+    except ValueError:  # such as 0000-00-00
+        return Unreadable(text)
+
+
+_EXACT = {
+    **conversions,
+    FIELD_TYPE.DATE: partial(_moment, date.fromisoformat),
+    FIELD_TYPE.DATETIME: partial(_moment, datetime.fromisoformat),
+    FIELD_TYPE.TIMESTAMP: partial(_moment, datetime.fromisoformat),
+    FIELD_TYPE.TIME: str,  # a duration of up to 838 hours
+    FIELD_TYPE.BIT: int.from_bytes,
+}
+
+
+class MysqlSession(DbApiSession):
+    max_parameters = 32_767
+
+    @classmethod
+    def complete(cls, url: URL) -> URL:
+        for key, value in url.query.items():
+            if key not in _OPTIONS or not isinstance(value, str):
+                raise ValueError(f'has the unknown or repeated option "{key}"; {suggest(key, _OPTIONS)}')
+        local = "unix_socket" in url.query or is_this_machine(url.host)
+        default = "preferred" if local and "ssl_ca" not in url.query else "verify_identity"
+        if (mode := str(url.query.get("ssl_mode", default)).lower()) not in _SSL_MODES:
+            raise ValueError(f"has an unknown ssl_mode; {suggest(mode, _SSL_MODES)}")
+        return url.set(drivername="mysql+pymysql", query={**url.query, "ssl_mode": mode})
+
+    @classmethod
+    def connect(cls, url: URL) -> Any:
+        options: dict[str, Any] = dict(url.query)
+        connection: Any = pymysql.connect(
+            host=url.host,
+            port=url.port or 3306,
+            unix_socket=options.get("unix_socket"),
+            database=url.database or None,
+            user=url.username,
+            password=(url.password or "").encode(),  # the driver's own choice is Latin-1
+            charset="utf8mb4",  # whatever the URL says, since any other loses characters
+            connect_timeout=int(options.get("connect_timeout", 30)),
+            read_timeout=int(options.get("connect_timeout", 30)),
+            client_flag=CLIENT.FOUND_ROWS,
+            conv=_EXACT,
+            binary_prefix=True,
+            program_name="indexfeed",
+            ssl=_tls(options),
+            ssl_disabled=options["ssl_mode"] == "disabled",
+        )
+        connection._read_timeout = None  # it was for the greeting
+        return connection
+
+    def prepare(self) -> None:
+        # The server's own limit would also count the time that it waits for us to take more rows.
+        self.connection._read_timeout = self.timeout or None
+        self.connection.cursorclass = SSCursor
+        for statement in _SETUP:
+            self.connection.query(statement)
+
+    def execute(self, sql: Sql) -> None:
+        self.cursor.execute(*render(sql, "%s", percent="%%"))
+
+    def column(self, description: Sequence[Any]) -> Column:
+        name, type, _, length = description[:4]
+        is_flag = type in (FIELD_TYPE.TINY, FIELD_TYPE.BIT) and length == 1
+        return Column(name, str(type), quote(name, "`"), _flag if is_flag else None)
+
+    def row_reader(self) -> Callable[[Any], Row]:
+        # The server lets lone surrogates through, and the driver's decoder would end the scan at the first.
+        if (result := self.cursor._result) and result.description:
+            result.converters = [(None, _text) if pair == ("utf8", None) else pair for pair in result.converters]
+        return tuple
+
+    def is_wrong_text(self, error: Exception) -> bool:
+        code = error.args[0] if error.args else None
+        wrong = code in _UNKNOWN_OR_AMBIGUOUS or str(getattr(error, "sqlstate", "")).startswith("42")
+        return wrong and code not in _NOT_PERMITTED
+
+    def explain(self, error: Exception) -> str:
+        message = driver_message(error)
+        if self.cursor is not None and isinstance(error.__context__, TimeoutError):
+            self._stop_statement()
+            return "it ran into the statement timeout"
+        if "SSL" in message:
+            message += " (TLS is verified by default: add ?ssl_ca=FILE to the URL, or choose another ?ssl_mode=)"
+        return message
+
+    def reset(self) -> bool:
+        return not self._has_unread_rows() and super().reset()  # the driver would read them all
+
+    def close(self) -> None:
+        if self._has_unread_rows():
+            self.connection._result.unbuffered_active = False
+        super().close()
+
+    def _has_unread_rows(self) -> bool:
+        return bool(self.connection and self.connection._result and self.connection._result.unbuffered_active)
+
+    def _stop_statement(self) -> None:
+        """The server does not notice that we have hung up until it has something to send."""
+        with suppress(pymysql.Error), closing(self.connect(self.url)) as other:
+            other.query(f"KILL QUERY {self.connection.thread_id():d}")
+
+
+def _tls(options: dict[str, Any]) -> ssl.SSLContext | None:
+    if options["ssl_mode"] in ("disabled", "preferred") and "ssl_cert" not in options:
+        return None
+    context = ssl.create_default_context(cafile=options.get("ssl_ca"))
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # which the certificates that MySQL makes for itself fail
+    context.check_hostname = options["ssl_mode"] == "verify_identity"
+    if not options["ssl_mode"].startswith("verify"):
+        context.verify_mode = ssl.CERT_NONE
+    if "ssl_cert" in options:
+        context.load_cert_chain(options["ssl_cert"], options.get("ssl_key"))
+    return context
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def _flag(value: object) -> object:
+    return bool(value) if value in (0, 1) else value

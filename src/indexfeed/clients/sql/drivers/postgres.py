@@ -1,0 +1,167 @@
+"""PostgreSQL, through psycopg."""
+
+import math
+import os
+import ssl
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg.abc import AdaptContext, Buffer
+from psycopg.adapt import Loader
+from psycopg.pq import Format
+from psycopg.types import TypeInfo
+from psycopg.types.string import TextLoader
+from sqlalchemy import Engine, NullPool, create_engine
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+from sqlalchemy.engine import URL
+
+from indexfeed.clients.sql.hosts import is_this_machine
+from indexfeed.clients.sql.messages import driver_message, place_of
+from indexfeed.clients.sql.session import BadQuery, Column, Row, Rows, Session, Sql, Unreadable, quote, render
+from indexfeed.model.errors import SourceError
+
+# LOCAL, since behind a pooler such as PgBouncer each transaction may get another connection.
+_BEGIN = (
+    "BEGIN READ ONLY; SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;"
+    " SET LOCAL extra_float_digits = 3; SET LOCAL cursor_tuple_fraction = 1"
+)
+_ARRAYS = "SELECT typname, typelem, oid, typdelim FROM pg_type WHERE typcategory = 'A' AND oid = ANY($1)"
+# Python's forms of these would round a number in JSON, turn a month into 30 days, and refuse 24:00.
+_KEPT_AS_TEXT = ("json", "jsonb", "interval", "time", "timetz")
+_TEXT = ("text", "varchar", "bpchar", "name", '"char"', 0)
+_WRONG_TEXT = ("42", "0A", "3F")
+_NOT_PERMITTED = "42501"
+
+
+class _AnyBytesLoader(Loader):
+    def load(self, data: Buffer) -> str:
+        return bytes(data).decode(errors="surrogateescape")
+
+
+class PostgresSession(Session):
+    max_parameters = 32_767
+
+    @classmethod
+    def complete(cls, url: URL) -> URL:
+        defaults = {"connect_timeout": "30", "application_name": "indexfeed", **_tls(url)}
+        return url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
+
+    @classmethod
+    def engine(cls, url: URL) -> Engine:
+        # A prepared plan made while a table was empty would scan all of it for every batch.
+        arguments = {"prepare_threshold": None, "client_encoding": "utf8"}
+        return create_engine(url, poolclass=NullPool, connect_args=arguments)
+
+    def __init__(self, url: URL, timeout: float) -> None:
+        _, arguments = PGDialect_psycopg().create_connect_args(url)  # type: ignore[no-untyped-call]
+        try:
+            self._connection: psycopg.Connection[Row] = psycopg.connect(
+                **arguments, autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor
+            )
+        except psycopg.Error as error:
+            raise SourceError(f"cannot connect to {place_of(url)}: {driver_message(error)}") from None
+        self._begin = _BEGIN
+        if timeout:
+            self._begin += f"; SET LOCAL statement_timeout = {min(math.ceil(timeout * 1000), 2**31 - 1)}"
+        self._examined: set[int] = set()
+        adapters = self._connection.adapters
+        if self._connection.info.parameter_status("server_encoding") == "SQL_ASCII":
+            # Such a database checks nothing on the way in, and converting would end the scan at the first bad byte.
+            for type in _TEXT:
+                adapters.register_loader(type, _AnyBytesLoader)
+        else:
+            self._begin += "; SET LOCAL client_encoding = UTF8"
+        for type in _KEPT_AS_TEXT:
+            adapters.register_loader(type, adapters.get_loader(0, Format.TEXT) or TextLoader)
+
+    def run(self, sql: Sql, streamed: bool) -> Rows:
+        text, values = render(sql, "${}")
+        connection = self._connection
+        try:
+            connection.execute(self._begin.encode())
+            if streamed:
+                # Binary selects the extended protocol, which refuses a second statement.
+                connection.execute(f"DECLARE indexfeed NO SCROLL CURSOR FOR {text}".encode(), values, binary=True)
+                cursor = connection.execute("FETCH 0 FROM indexfeed")
+            else:  # only outside a cursor does the server use parallel workers
+                cursor = connection.execute(text.encode(), values)
+            description = cursor.description or []
+            self._read_unknown_arrays_as_lists(cursor, {column.type_code for column in description})
+        except (psycopg.Error, UnicodeError) as error:
+            state = getattr(error, "sqlstate", None) or ""
+            if state.startswith(_WRONG_TEXT) and state != _NOT_PERMITTED:
+                raise BadQuery(f"the database refuses it as a SELECT: {driver_message(error)}") from None
+            raise SourceError(f"the query failed: {driver_message(error)}") from None
+
+        def fetch(count: int) -> list[Row]:
+            try:
+                return _load(connection.execute(b"FETCH %d FROM indexfeed" % count) if streamed else cursor, count)
+            except psycopg.Error as error:
+                raise SourceError(f"the query broke off: {driver_message(error)}") from None
+
+        return Rows([Column(one.name, str(one.type_code), quote(one.name)) for one in description], fetch)
+
+    def reset(self) -> bool:
+        return self._answers(b"ROLLBACK")
+
+    def is_alive(self) -> bool:
+        return self._answers(b"SELECT 1")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _answers(self, statement: bytes) -> bool:
+        try:
+            self._connection.execute(statement)
+        except psycopg.Error:
+            return False
+        return True
+
+    def _read_unknown_arrays_as_lists(self, cursor: psycopg.Cursor[Row], oids: set[int]) -> None:
+        """An array of an enum or citext would arrive as the text `{a,b}`, and as a deny it would match nobody."""
+        connection = self._connection
+        if unknown := [oid for oid in oids - self._examined if not connection.adapters.get_loader(oid, Format.TEXT)]:
+            for name, element, oid, delimiter in connection.execute(_ARRAYS, [unknown]).fetchall():
+                for context in (connection, cursor):
+                    TypeInfo(name, element, oid, delimiter=delimiter).register(context)
+        self._examined |= oids
+
+
+def _tls(url: URL) -> dict[str, str]:
+    """libpq would accept any certificate, or none. Off this machine, verify unless the user has chosen."""
+    named = url.normalized_query.get("host") or [url.host or os.environ.get("PGHOST", "")]
+    hosts = [host for group in named for host in group.split(",")]
+    if "sslmode" in url.query or "PGSSLMODE" in os.environ or all(map(is_this_machine, hosts)):
+        return {}
+    if "PGSSLROOTCERT" in os.environ or Path("~/.postgresql/root.crt").expanduser().exists():
+        return {"sslmode": "verify-full"}
+    return {"sslmode": "verify-full", "sslrootcert": ssl.get_default_verify_paths().cafile or "system"}
+
+
+def _load(cursor: psycopg.Cursor[Row], count: int) -> list[Row]:
+    start = cursor.rownumber or 0
+    try:
+        return cursor.fetchmany(count)
+    except (psycopg.DataError, ValueError, OverflowError):
+        # The batch is still here, so read it again with loaders that give up on one value only.
+        for oid in {column.type_code for column in cursor.description or []}:
+            if strict := cursor.adapters.get_loader(oid, Format.TEXT):
+                cursor.adapters.register_loader(oid, _forgiving(strict))
+        cursor.scroll(start, mode="absolute")
+        return cursor.fetchmany(count)
+
+
+def _forgiving(strict: type[psycopg.abc.Loader]) -> type[Loader]:
+    class Forgiving(Loader):
+        def __init__(self, oid: int, context: AdaptContext | None = None) -> None:
+            super().__init__(oid, context)
+            self._strict = strict(oid, context)
+
+        def load(self, data: Buffer) -> Any:
+            try:
+                return self._strict.load(data)
+            except (psycopg.DataError, ValueError, OverflowError):
+                return Unreadable(bytes(data).decode(errors="replace"))
+
+    return Forgiving

@@ -1,0 +1,23 @@
+"""Words about a database and its errors, with no secret in them."""
+
+from sqlalchemy.engine import URL
+
+from indexfeed.model.secrecy import redact
+
+
+def place_of(url: URL) -> str:
+    """The database, for a message."""
+    if url.get_backend_name() == "sqlite":
+        return str(url.database)
+    user, port = f"{url.username}@" if url.username else "", f":{url.port}" if url.port else ""
+    return f"{user}{url.host or 'localhost'}{port}/{url.database or ''}"
+
+
+def driver_message(error: BaseException) -> str:
+    """The driver's own first line, without SQLAlchemy's echo of the statement and its parameters."""
+    error = getattr(error, "orig", None) or error
+    numbered = len(error.args) == 2 and isinstance(error.args[0], int)
+    message = redact(str(error.args[1] if numbered else error)).strip().partition("\n")[0]
+    if type(error).__module__.startswith("psycopg") and ("SSL" in message or "certificate" in message):
+        message += " (TLS is verified by default: add ?sslrootcert=FILE to the URL, or choose another ?sslmode=)"
+    return " ".join(message.split()) or type(error).__name__

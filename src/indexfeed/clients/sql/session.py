@@ -1,0 +1,106 @@
+"""What a driver offers: a connection that only reads, and the rows of one statement."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from sqlalchemy import Engine
+from sqlalchemy.engine import URL
+
+from indexfeed.model.errors import JobError
+
+Row = tuple[Any, ...]
+
+
+class Bound(NamedTuple):
+    """A value that travels beside the statement's text."""
+
+    value: object
+
+
+Sql = Sequence[str | Bound]
+
+
+class Column(NamedTuple):
+    name: str
+    """In lower case, if the database itself put it into capitals."""
+    type: str
+    """The database's name or number for the type. Empty if it has none."""
+    quoted: str = ""
+    """How an outer query names it."""
+    convert: Callable[[Any], Any] | None = None
+    """For a column whose values arrive in a plainer type than they were declared with."""
+
+
+@dataclass
+class Rows:
+    columns: list[Column]
+    fetch: Callable[[int], list[Row]]
+    """Up to that many more rows, of picklable values that can be bound again. Raises SourceError if it breaks off."""
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands for a value that Python has no form for, such as the date `infinity`."""
+
+    text: str
+
+
+class BadQuery(JobError):
+    """The database refused the query itself."""
+
+
+class Session(ABC):
+    """One connection, for one thread at a time. No driver's own exception leaves it."""
+
+    max_parameters: ClassVar[int] = 2000
+    """In one statement, and so in one IN list."""
+
+    @classmethod
+    def complete(cls, url: URL) -> URL:
+        """`url` with safe defaults. Raises ValueError, without repeating a secret, if it cannot be used."""
+        return url
+
+    @classmethod
+    @abstractmethod
+    def engine(cls, url: URL) -> Engine:
+        """An unpooled SQLAlchemy engine that may write: for the ledger, and for looking at tables."""
+
+    @abstractmethod
+    def __init__(self, url: URL, timeout: float) -> None:
+        """Connect, or raise SourceError. `timeout` bounds each wait for an answer, in seconds; 0 for no limit."""
+
+    @abstractmethod
+    def run(self, sql: Sql, streamed: bool) -> Rows:
+        """Start a read-only transaction, where there are such, and run `sql` in it.
+
+        Unless `streamed`, all rows will be fetched at once. Raises BadQuery if the text is wrong, else SourceError.
+        """
+
+    @abstractmethod
+    def reset(self) -> bool:
+        """Drop any unread rows and roll back. Returns whether the connection can be used again."""
+
+    @abstractmethod
+    def is_alive(self) -> bool:
+        """Ask the server, between statements."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Never raises."""
+
+
+def render(sql: Sql, marker: str, percent: str = "%") -> tuple[str, list[object]]:
+    """The text, with `marker` for each value (`{}` in it is the value's number), and the values."""
+    values: list[object] = []
+    pieces = []
+    for part in sql:
+        if isinstance(part, Bound):
+            values.append(part.value)
+        pieces.append(marker.format(len(values)) if isinstance(part, Bound) else part.replace("%", percent))
+    return "".join(pieces), values
+
+
+def quote(name: str, mark: str = '"') -> str:
+    return mark + name.replace(mark, mark * 2) + mark

@@ -2,8 +2,23 @@
 
 import re
 
-_USER_INFO = re.compile(r"(://[^/:@\s]*:)\S*@")
-_PARAMETER = re.compile(r"(?i)((?:password|pwd)=)[^&;\s]+")
+_NAME = r"(?:password\d?|passwd|pwd|secret|accesstoken|odbc_connect)\s*=\s*"
+_QUOTED = r"""\{(?:[^}]|\}\})*+\}?|"[^"]*+"?|'[^']*+'?"""
+
+
+def _places(char: str) -> list[re.Pattern[str]]:
+    """Where URLs keep passwords, each as group 1. `char` matches any character that a password may hold."""
+    patterns = (
+        rf"://[^/:@\s]*+:({char}*)@",
+        rf"jdbc:oracle:\w+:[^/@\s]*+/((?:\"[^\"]*+\")?{char}*)@",
+        rf"[?&][\w.]{{0,60}}{_NAME}((?:(?!&){char})+)",
+        rf"[;:]\s{{0,9}}[\w.]{{0,60}}{_NAME}((?:{_QUOTED})?(?:(?!;){char})*)",
+        rf"{_NAME}((?:{_QUOTED})?[^&;\s]*)",
+    )
+    return [re.compile(pattern, re.IGNORECASE | re.DOTALL) for pattern in patterns]
+
+
+_IN_URL, _IN_PROSE = _places("."), _places(r"\S")
 _known: dict[str, re.Pattern[str]] = {}
 
 
@@ -15,13 +30,25 @@ def conceal(secret: str) -> None:
         _known[secret] = re.compile(re.escape(secret).join(edge))
 
 
-def mask_url(text: str) -> str:
-    """`text` with the password of every URL in it replaced."""
-    return _PARAMETER.sub(r"\1***", _USER_INFO.sub(r"\1***@", text))
+def mask_url(url: str) -> str:
+    """`url` with every password in it replaced. In doubt, it hides more."""
+    return _masked(url, _IN_URL)
 
 
 def redact(text: str) -> str:
     """`text` without any secret that has been revealed, and without URL passwords."""
     for secret in sorted(_known, key=len, reverse=True):
         text = _known[secret].sub("***", text)
-    return mask_url(text[:10_000]) + text[10_000:]
+    return _masked(text[:10_000], _IN_PROSE) + text[10_000:]
+
+
+def _masked(text: str, places: list[re.Pattern[str]]) -> str:
+    # All are found before any is replaced: `//db:1433;password=p@ss` also reads as the user db at the host ss.
+    spans = sorted(found.span(1) for place in places for found in place.finditer(text) if found[1])
+    pieces: list[str] = []
+    at = 0
+    for start, end in spans:
+        if start > at:
+            pieces += [text[at:start], "***"]
+        at = max(at, end)
+    return "".join(pieces) + text[at:]

@@ -4,10 +4,12 @@ from sqlalchemy.engine import URL
 
 from indexfeed.model.secrecy import redact
 
+TIMED_OUT = "it ran into the statement timeout"
+
 
 def place_of(url: URL) -> str:
     """The database, for a message."""
-    if url.get_backend_name() == "sqlite":
+    if url.get_backend_name() in ("sqlite", "jdbc"):
         return str(url.database)
     user, port = f"{url.username}@" if url.username else "", f":{url.port}" if url.port else ""
     return f"{user}{url.host or 'localhost'}{port}/{url.database or ''}"

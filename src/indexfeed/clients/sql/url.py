@@ -7,6 +7,7 @@ from sqlalchemy.engine import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from indexfeed.clients.sql.drivers import driver_for
+from indexfeed.clients.sql.java_url import java_url
 from indexfeed.model.secrecy import conceal
 
 _FORMS = "write sqlite:///FILE or postgresql://USER@HOST/DATABASE"
@@ -23,7 +24,10 @@ def parse_url(
 ) -> URL:
     """Raises ValueError with a message that never repeats the URL, since it may hold a password."""
     text = text.strip()
-    if text.lower().startswith("jdbc:") or driver or jars:
+    if jars:
+        url = java_url(text, folder, driver, jars).set(username=username, password=password)
+        return driver_for(url).complete(url)
+    if text.lower().startswith("jdbc:") or driver:
         raise ValueError(f"JDBC URLs are not supported; {_FORMS}")
     try:
         url = make_url(text)

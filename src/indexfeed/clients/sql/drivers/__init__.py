@@ -21,6 +21,7 @@ _DRIVERS = {
     "sqlite": _Driver("SQLite", "sqlite", "SqliteSession", "sqlite3"),
     "postgresql": _Driver("PostgreSQL", "postgres", "PostgresSession", "psycopg"),
     "mysql": _Driver("MySQL or MariaDB", "mysql", "MysqlSession", "pymysql"),
+    "jdbc": _Driver("A JDBC driver", "jdbc", "JdbcSession", "jpype"),
 }
 
 

@@ -1,0 +1,58 @@
+"""A JDBC URL that goes to the database's own Java driver: as written, but for what would make a database."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+from sqlalchemy.engine import URL
+
+from indexfeed.model.secrecy import conceal, mask_url
+
+_NAME = r"[\w.]*(?:password\d?|passwd|pwd|secret|accesstoken)\s*=\s*"
+_PASSWORDS = (
+    r"^jdbc:[\w:+-]+://[^/:@;?]*:([^;?]*)@",
+    r'^jdbc:oracle:\w+:[^/@]*/"?(.*?)"?@[^@]*$',
+    rf"[?&]{_NAME}([^&]*)",
+    rf"[;:]\s*{_NAME}(?:\{{((?:[^}}]|\}}\}})*)\}}|([^;]*))",
+    rf"[(,/]{_NAME}([^),]*)",
+)
+_EMBEDDED = re.compile(r"(?i)(jdbc:(?:h2:(?:file:)?|derby:(?:directory:)?|hsqldb:(?:file:)?))(?!\w{2,}:|//)([^;]+)(.*)")
+
+
+def java_url(text: str, folder: Path, driver: str | None, jars: Sequence[Path]) -> URL:
+    """The JDBC URL is the option `url`, and `database` is as much of it as a message may show."""
+    if not (form := re.match(r"(?i)jdbc:([\w+-]+):", text)):
+        raise ValueError("must begin with jdbc:NAME: when jars is set")
+    for pattern in _PASSWORDS:
+        for found in re.finditer(pattern, text, re.IGNORECASE | re.DOTALL):
+            password = (found[1] or found.groups("")[-1]).strip()
+            for spelling in (password, unquote(password), password.replace("}}", "}")):
+                conceal(spelling)
+    if embedded := _EMBEDDED.fullmatch(text):
+        path = str((folder / Path(embedded[2]).expanduser()).absolute())
+        if ";" in path:
+            raise ValueError('names a file whose path holds a ";", which the driver would take for a setting')
+        text = embedded[1] + path + embedded[3]
+    text = _only_reading(text, form[1].lower(), is_file=bool(embedded))
+    query = {"url": text, "jar": tuple(str(folder / jar) for jar in jars)} | ({"driver": driver} if driver else {})
+    return URL.create("jdbc", database=re.split(r"[;?]", mask_url(text))[0], query=query)
+
+
+def _only_reading(text: str, kind: str, is_file: bool) -> str:
+    """These drivers make an empty database where they find none, and its documents would all seem deleted."""
+    pairs = (setting.replace("\\", "").upper().partition("=") for setting in text.split(";")[1:])
+    settings = {key.strip(): value.strip() for key, _, value in pairs}
+    added = {}
+    if kind == "h2":
+        if "INIT" in settings:
+            raise ValueError("has INIT, which runs SQL at every connection; remove it, or name a schema with SCHEMA=")
+        added = {"IFEXISTS": "TRUE"}
+        if is_file and settings.get("AUTO_SERVER", "FALSE") == "FALSE":  # which needs to write
+            added["ACCESS_MODE_DATA"] = "r"
+    elif kind == "hsqldb" and is_file:
+        added = {"ifexists": "true", "readonly": "true", "shutdown": "true"}
+    elif kind == "derby" and settings.get("CREATE") == "TRUE":
+        raise ValueError("has create=true, which turns a wrong path into an empty database; remove it")
+    missing = [f"{key}={value}" for key, value in added.items() if key.upper() not in settings]
+    return ";".join([text.removesuffix(";"), *missing]) if missing else text

@@ -6,6 +6,8 @@ from tomlkit import item
 from indexfeed.access.file_directory import FileDirectorySettings
 from indexfeed.access.replace_aliaser import ReplaceSettings
 from indexfeed.access.sql_directory import SqlDirectorySettings
+from indexfeed.clients.sql.pool import PoolSettings
+from indexfeed.clients.sql.settings import ConnectionSettings
 from indexfeed.job.settings import JobSettings
 from indexfeed.model.acl_rule import AclSettings
 from indexfeed.model.attribute import Attribute
@@ -14,7 +16,7 @@ from indexfeed.model.extraction import ExtractionSettings
 from indexfeed.model.source import SourceSettings
 from indexfeed.pipeline.plugin import PluginSettings
 from indexfeed.sources.files.settings import FilesSettings, Include, Root
-from indexfeed.sources.sql.settings import ColumnMap, SqlSettings
+from indexfeed.sources.sql.settings import ChangesSettings, ChildSettings, ColumnMap, MergeSettings, SqlSettings
 from indexfeed.targets.jsonl import JsonlSettings
 from indexfeed.targets.local.settings import FieldSettings, LocalSettings
 
@@ -29,6 +31,11 @@ SECTIONS = {
     "A table in `include`": Include,
     'Source `type = "sql"`': SqlSettings,
     "A sql source's `map`": ColumnMap,
+    "A sql source's `merge`": MergeSettings,
+    "A sql source's `children.NAME`": ChildSettings,
+    "A sql source's `changes`": ChangesSettings,
+    "`connections.NAME`, or the same keys in a sql source or directory": ConnectionSettings,
+    "A connection's `pool`": PoolSettings,
     'Target `type = "local"`': LocalSettings,
     "A local target's `fields.NAME`": FieldSettings,
     'Target `type = "jsonl"`': JsonlSettings,
@@ -51,6 +58,8 @@ def page():
 
 
 def is_inherited(model, key):
+    if model in (SqlSettings, SqlDirectorySettings) and key in ConnectionSettings.model_fields:
+        return True
     common = SourceSettings.model_fields.get(key) if model in (FilesSettings, SqlSettings) else None
     return common and common.default == model.model_fields[key].default
 

@@ -77,6 +77,11 @@ def pg_shop(tmp_path, postgres):
     return shop
 
 
+@pytest.fixture
+def maria_shop(tmp_path, mariadb):
+    return Shop(tmp_path, mariadb.new_database())
+
+
 @pytest.fixture(params=["shop", "pg_shop"])
 def any_shop(request):
     return request.getfixturevalue(request.param)

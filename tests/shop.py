@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 
 import tomlkit
+from sqlalchemy import make_url
 from typer.testing import CliRunner
 
 from indexfeed.cli import app
@@ -50,6 +51,17 @@ class Shop:
         if self.is_sqlite:
             with closing(sqlite3.connect(self.folder / "shop.db")) as database:
                 database.executescript(script)
+        elif self.url.startswith("mariadb"):
+            import pymysql
+
+            url = make_url(self.url)
+            options = {"client_flag": pymysql.constants.CLIENT.MULTI_STATEMENTS, "ssl_disabled": True}
+            with pymysql.connect(
+                host=url.host, port=url.port, user="root", database=url.database, **options
+            ) as database:
+                with database.cursor() as cursor:
+                    cursor.execute(script)
+                database.commit()
         else:
             import psycopg
 

@@ -7,7 +7,8 @@ from pydantic import create_model
 from pydantic.json_schema import models_json_schema
 
 from indexfeed.job.extensions import Kind, installed, load_extension
-from indexfeed.job.settings import NAME_PATTERN, JobSettings
+from indexfeed.job.settings import JobSettings
+from indexfeed.model.settings import NAME_PATTERN
 
 _KINDS: tuple[Kind, ...] = ("targets", "sources", "directories", "aliasers")
 

@@ -1,15 +1,13 @@
 """The job file's own keys. Each source, target, directory and aliaser brings the model for its table."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import Field
 
 from indexfeed.clients.sql.settings import ConnectionSettings
-from indexfeed.model.settings import Duration, Secret, Settings, duration
+from indexfeed.model.settings import Duration, Name, Secret, Settings, duration
 from indexfeed.pipeline.plugin import PluginSettings
 
-NAME_PATTERN = r"^\w[\w.-]{0,63}$"
-Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Table = dict[str, Any]
 
 

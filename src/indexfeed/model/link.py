@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from string import Formatter
+from typing import Annotated
 from urllib.parse import quote
+
+from pydantic import AfterValidator
 
 from indexfeed.model.standard_fields import as_link, as_text
 
@@ -30,3 +33,11 @@ class LinkTemplate:
             if value is None:
                 raise ValueError(f"{name} has no value")
         return as_link(self._format % tuple(quote(as_text(value), safe="", errors="replace") for value in values))
+
+
+def _checked(template: str) -> str:
+    LinkTemplate(template)
+    return template
+
+
+Link = Annotated[str, AfterValidator(_checked)]

@@ -75,7 +75,7 @@ def _secret(value: object, info: ValidationInfo) -> SecretValue:
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-def _seconds(value: object) -> float:
+def seconds(value: object) -> float:
     found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|[smhd])", value.strip().lower()) if isinstance(value, str) else None
     if not found:
         raise ValueError('write a duration with its unit, such as "10ms", "30s", "10m", "2h" or "7d"')
@@ -107,11 +107,13 @@ Secret = Annotated[
     PlainSerializer(SecretValue.masked),
     WithJsonSchema({"anyOf": [{"type": "string"}, _only("env"), _only("file")], "writeOnly": True}),
 ]
-Duration = Annotated[float, BeforeValidator(_seconds), WithJsonSchema({"type": "string", "examples": ["30s"]})]
+Duration = Annotated[float, BeforeValidator(seconds), WithJsonSchema({"type": "string", "examples": ["30s"]})]
 Size = Annotated[int, BeforeValidator(_bytes), WithJsonSchema({"type": "string", "examples": ["64MB"]})]
 JobPath = Annotated[Path, AfterValidator(_in_job_folder)]
 Names = Annotated[
     list[str],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]),
 ]
+NAME_PATTERN = r"^\w[\w.-]{0,63}$"
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Authority = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from indexfeed.model.acl_rule import AclSetting
 from indexfeed.model.attribute import DeclaredAttribute
 from indexfeed.model.context import Extension
 from indexfeed.model.extraction import ExtractionSettings
-from indexfeed.model.link import LinkTemplate
+from indexfeed.model.link import Link
 from indexfeed.model.outcomes import Entry, FetchOutcome, Partition, ScanOutcome
 from indexfeed.model.settings import Authority, Settings
 
@@ -24,7 +24,7 @@ class SourceSettings(Settings):
     """Who may read: `"public"`, or a table. Without it, a source with no permissions of its own is public."""
     authority: Authority | None = None
     """Gives this source's groups a name space of their own: `group:AUTHORITY/NAME`."""
-    link: str | None = None
+    link: Link | None = None
     """A template for `url`, such as `https://shop.example/a/{id}`. Values are escaped."""
     skip_unchanged: bool = True
     """Leave unchanged documents alone. If false, every run sends everything."""
@@ -40,13 +40,6 @@ class SourceSettings(Settings):
     """Limits and choices for turning binary content into text."""
     batch_size: int = Field(default=1000, ge=1, le=10_000)
     """The most entries that one worker takes at a time."""
-
-    @field_validator("link")
-    @classmethod
-    def _check_link(cls, link: str | None) -> str | None:
-        if link is not None:
-            LinkTemplate(link)
-        return link
 
     def shape(self) -> object:
         """The settings that decide what a document looks like. When they change, every entry is fetched again."""
@@ -114,6 +107,15 @@ class Source(Extension[S], ABC):
 class ChangeFeed(ABC):
     """For a source that can say what changed without listing everything: `sync --changes`."""
 
+    @classmethod
+    def has_feed(cls, settings: Any) -> bool:
+        """False if these settings give it none."""
+        return True
+
+    def positions(self) -> Mapping[str, str]:
+        """The cursors of this moment, by partition. If none is stored, a whole scan that follows starts the feed."""
+        return {}
+
     @abstractmethod
     def changes(self, partition: Partition, cursor: str | None) -> Iterable[ScanOutcome]:
         """Entries and `Gone`s since `cursor`, oldest first, and a `Cursor` after them."""
@@ -121,3 +123,7 @@ class ChangeFeed(ABC):
     @abstractmethod
     def find(self, locators: Mapping[str, str | None]) -> Iterable[ScanOutcome]:
         """The present entry, or `Gone`, for each id that failed after the cursor had passed it."""
+
+
+def feed_of(source: Source[Any]) -> ChangeFeed | None:
+    return source if isinstance(source, ChangeFeed) and source.has_feed(source.settings) else None

@@ -63,7 +63,8 @@ def _select(parts: Parts, options: Options) -> list[str]:
     names = [name for name in known if name in options.sources or not options.sources]
     if not options.changes:
         return names
-    feeds = [name for name in names if name in file.sources and issubclass(file.sources[name].extension, ChangeFeed)]
+    sections = {name: file.sources[name] for name in names if name in file.sources}
+    feeds = [n for n, s in sections.items() if issubclass(s.extension, ChangeFeed) and s.extension.has_feed(s.settings)]
     if not feeds or (options.sources and feeds != names):
         without = ", ".join(name for name in names if name not in feeds)
         raise JobError(f"--changes needs a source with a change feed, and these have none: {without}. Sync without it")

@@ -10,8 +10,9 @@ from queue import Empty, Full, Queue
 from indexfeed.model.outcomes import Partition, ScanOutcome
 
 # Small, since a batch of a few entries may still weigh megabytes.
-_QUEUED = 2
-_MERGED = 16
+_QUEUED_BATCHES = 2
+_MERGED_BATCHES = 16
+_QUEUED = 1000
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Scanners:
         self._waiting: deque[Partition] = deque()
         self._active = 0
         self._events: Queue[Event] = Queue(_QUEUED)
+        self._room = threading.Semaphore(_QUEUED_BATCHES)
         self._abandoned = threading.Event()
 
     def add(self, partition: Partition) -> None:
@@ -52,11 +54,14 @@ class Scanners:
 
     def _take(self) -> list[Event]:
         events: list[Event] = []
-        size = 0
+        size = batches = 0
         with suppress(Empty):
-            while size <= self._batch_size // 2 and len(events) < _MERGED:
+            while size <= self._batch_size // 2 and batches < _MERGED_BATCHES:
                 events.append(self._events.get(block=not events, timeout=0.1))
                 size += len(outcome) if isinstance(outcome := events[-1][1], list) else 1
+                if isinstance(outcome, list):
+                    batches += 1
+                    self._room.release()
         return events
 
     def _run(self, partition: Partition) -> None:
@@ -70,6 +75,9 @@ class Scanners:
             self._put((partition, Ended()))
 
     def _put(self, event: Event) -> bool:
+        while isinstance(event[1], list) and not self._room.acquire(timeout=0.1):
+            if self._abandoned.is_set():
+                return False
         while not self._abandoned.is_set():
             with suppress(Full):
                 self._events.put(event, timeout=0.1)

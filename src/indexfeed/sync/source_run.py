@@ -16,7 +16,7 @@ from indexfeed.job.parts import Parts
 from indexfeed.model.digest import digest
 from indexfeed.model.errors import JobError
 from indexfeed.model.report import SourceReport
-from indexfeed.model.source import ChangeFeed, Source
+from indexfeed.model.source import Source, feed_of
 from indexfeed.model.target import Listable
 from indexfeed.pipeline.pipeline import Pipeline
 from indexfeed.sync import markers, steps
@@ -138,8 +138,8 @@ class SourceRun:
 
     def _pass(self, route: Route, tally: Tally, rules: SweepRules, last: bool = False) -> None:
         with tally.one_pass() as listing:
-            if self._options.changes and isinstance(route.source, ChangeFeed):
-                Traversal(route, listing).follow(route.source)
+            if self._options.changes and (feed := feed_of(route.source)):
+                Traversal(route, listing).follow(feed)
                 hide_denied(self._book, route.delivery, listing)
                 return
             Traversal(route, listing).scan({})

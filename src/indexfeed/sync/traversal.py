@@ -16,7 +16,7 @@ from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model import outcomes
 from indexfeed.model.errors import LedgerError, SourceError, describe, escaped
 from indexfeed.model.outcomes import Cursor, Entry, Gone, Partition, ScanOutcome, Unidentified
-from indexfeed.model.source import ChangeFeed, Source
+from indexfeed.model.source import ChangeFeed, Source, feed_of
 from indexfeed.pipeline.pipeline import Pipeline
 from indexfeed.sync.compare import Change, Comparison, acl_digest
 from indexfeed.sync.delivery import Delivery
@@ -74,15 +74,25 @@ class Traversal:
         source = self._route.source
         cursors = {key: point.cursor for key, point in checkpoints.items()}
         begun = [Partition(key, point.scope) for key, point in checkpoints.items() if not point.done]
+        positions: dict[str, str] = {}
+
+        def partitions() -> list[Partition]:
+            # A stored cursor is never moved, or deletes that this pass holds back would be lost to the feed.
+            if not checkpoints and (feed := feed_of(source)) and not self._book.cursors.any():
+                positions.update(feed.positions())
+            return [*begun, *source.partitions()]
+
         with closing(self._repeats):
             self._run(
-                lambda: [*begun, *source.partitions()],
+                partitions,
                 lambda partition: source.scan(partition, cursors.get(partition.key)),
                 known={key: point.scope for key, point in checkpoints.items() if point.done},
             )
             self._settle_repeats(whole=not checkpoints and self._listing.complete)
         self._listing.unsettled_scopes |= self._route.work.drifted
         self._book.checkpoints.clear()
+        if self._listing.complete:
+            self._book.cursors.put(positions)
 
     def follow(self, feed: ChangeFeed) -> None:
         """Ask again for what the cursors have passed without delivering, then read on from them."""

@@ -1,27 +1,30 @@
-"""Decides what each column of the query is for."""
+"""Decides what each column of a document's row is for."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 
-from indexfeed.clients.sql.database import find_column
-from indexfeed.clients.sql.session import Rows
-from indexfeed.model.acl_rule import AclRule
-from indexfeed.model.context import Context
+from indexfeed.clients.sql.session import Column
 from indexfeed.model.link import LinkTemplate
 from indexfeed.model.standard_fields import STANDARD_FIELDS
-from indexfeed.sources.sql.settings import SqlSettings
+from indexfeed.sources.sql.settings import ColumnMap
+
+Finder = Callable[[str, str], int]
+"""From a column's name, and the setting that gives it, to its position. Raises a JobError if there is none."""
 
 
 @dataclass
 class Roles:
     """Positions in a row."""
 
+    columns: Sequence[Column]
     key: list[int]
     acl: list[int]
-    link: list[int | None]
+    template: LinkTemplate | None
+    link: list[int | None] = field(default_factory=list)
     """None stands for the document's id."""
-    content: list[int]
-    fields: dict[str, int]
+    content: list[int] = field(default_factory=list)
+    fields: dict[str, int] = field(default_factory=dict)
     """Standard fields and the rest, by name."""
 
     @property
@@ -30,31 +33,21 @@ class Roles:
         return sorted({*self.key, *self.content, *self.fields.values(), *(at for at in self.link if at is not None)})
 
 
-def assign_roles(
-    rows: Rows, settings: SqlSettings, rule: AclRule | None, link: LinkTemplate | None, context: Context
-) -> Roles:
-    """Raises a JobError that names the setting, if one names a column that the query lacks."""
-    names = [column.name for column in rows.columns]
+def repeated_name(columns: Sequence[Column]) -> str | None:
+    return next((name for name, count in Counter(column.name for column in columns).items() if count > 1), None)
+
+
+def assign_roles(roles: Roles, mapping: ColumnMap, find: Finder, unused: Collection[int] = ()) -> Roles:
+    """Fills in the link, the content and the fields. The `unused` positions get a role only by name."""
+    names = [column.name for column in roles.columns]
     lowered = [name.lower() for name in names]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise context.error("query", f'several columns are called "{repeated[0]}"; rename all but one with AS')
-
-    def find(name: str, key: str) -> int:
-        return find_column(rows.columns, name, key, context)
-
-    mapped = settings.map.model_dump(exclude_none=True)
-    roles = Roles(
-        key=[find(name, "id") for name in settings.id],
-        acl=[find(name, f"acl.{key}") for key, name in (rule.inputs if rule else [])],
-        link=[None if n == "id" and n not in lowered else find(n, "link") for n in (link.inputs if link else [])],
-        content=[find(name, "map.content") for name in mapped.pop("content", [])],
-        fields={field: find(name, f"map.{field}") for field, name in mapped.items()},
-    )
-    for name, attribute in settings.attributes.items():
-        if (column := attribute.field or name).lower() not in ("id", "content", "title", *mapped):
-            find(column, f"attributes.{name}")
-    used = {*roles.acl, *roles.content, *roles.fields.values()}
-    taken = {*roles.fields, *(["content"] if roles.content else []), *(["url"] if link else [])}
+    mapped = mapping.model_dump(exclude_none=True)
+    inputs = roles.template.inputs if roles.template else []
+    roles.link = [None if name == "id" and name not in lowered else find(name, "link") for name in inputs]
+    roles.content = [find(name, "map.content") for name in mapped.pop("content", [])]
+    roles.fields = {field: find(name, f"map.{field}") for field, name in mapped.items()}
+    used = {*unused, *roles.acl, *roles.content, *roles.fields.values()}
+    taken = {*roles.fields, *(["content"] if roles.content else []), *(["url"] if roles.template else [])}
     for at, (name, lower) in enumerate(zip(names, lowered, strict=True)):
         if at in used:
             continue

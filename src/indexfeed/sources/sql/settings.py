@@ -1,11 +1,22 @@
 """The settings of the `sql` source."""
 
-from typing import Any, Literal, Self
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
 
-from indexfeed.clients.sql.settings import QuerySettings
-from indexfeed.model.settings import Names, Settings
+from indexfeed.clients.sql.settings import QuerySettings, SqlText
+from indexfeed.model.link import Link
+from indexfeed.model.settings import JobPath, Name, Names, Settings, seconds
 from indexfeed.model.source import SourceSettings
 
 
@@ -40,13 +51,120 @@ class ColumnMap(Settings):
     """A list of absolute URLs, or text split at commas."""
 
 
+class MergeSettings(Settings):
+    include: Names = Field(default=[])
+    """Only these columns list their values; every other keeps its first. It overrides `skip`."""
+    skip: Names = Field(default=[])
+    """These columns keep their first value."""
+    attribute: str | None = None
+    """The column that holds a field's name in each row."""
+    value: str | None = None
+    """The column that holds that field's value."""
+
+    @model_validator(mode="after")
+    def _pivot_stands_alone(self) -> Self:
+        if (self.attribute is None) != (self.value is None):
+            raise ValueError("set both attribute and value, or neither")
+        if self.attribute and (self.include or self.skip):
+            raise ValueError(f"attribute and value cannot be combined with {'include' if self.include else 'skip'}")
+        if self.attribute and self.attribute.lower() == str(self.value).lower():
+            raise ValueError("attribute and value must be different columns")
+        return self
+
+
+def _switch(value: object) -> object:
+    if not isinstance(value, bool | dict):
+        raise ValueError('write true, or a table such as { include = ["tag"] }')
+    return {} if value is True else None if value is False else value
+
+
+class ChildSettings(SqlText):
+    parent: Names = Field(min_length=1)
+    """The column, or columns, that hold the parent's id. The query selects them `IN (:ids)`."""
+    id: Names = Field(default=[])
+    """Makes each row a document of its own, identified by these columns, with its parent's permissions."""
+    map: ColumnMap = Field(default_factory=ColumnMap)
+    """With `id`: the column for each standard field."""
+    link: Link | None = None
+    """With `id`: a template for `url`."""
+    version: str | None = None
+    """A column that changes whenever its row does. The other columns are then read only after a change."""
+
+    @model_validator(mode="after")
+    def _only_documents_are_mapped(self) -> Self:
+        if not self.id and (self.link or self.map.model_fields_set):
+            raise ValueError("map and link need id; without it, name this query's columns in the source's own map")
+        return self
+
+
+def _overlap(value: object) -> timedelta | int:
+    if type(value) is int and value >= 0:
+        return value
+    if not isinstance(value, str):
+        raise ValueError('write a duration such as "5m", or for a cursor that counts, a whole number')
+    return timedelta(seconds=min(seconds(value), 10**10))
+
+
+Overlap = Annotated[
+    timedelta | int, PlainValidator(_overlap), PlainSerializer(str), WithJsonSchema({"type": ["string", "integer"]})
+]
+
+
+class ChangesSettings(Settings):
+    cursor: str
+    """A column that rises whenever its row changes: a timestamp or a counter."""
+    overlap: Overlap | None = None
+    """How far behind the cursor to look, for slow transactions. By default `"5m"`, or 1000 for a counter."""
+    deleted: str | None = None
+    """A column that is true, or holds a date, in a deleted row. Every sync leaves those rows out."""
+    deletes_query: str | None = None
+    """A query for the ids that were deleted. `:since` in it is the cursor, less the overlap."""
+    deletes_query_file: JobPath | None = None
+    """A file that holds that query instead."""
+
+    @model_validator(mode="after")
+    def _one_query(self) -> Self:
+        if self.deletes_query is not None and self.deletes_query_file:
+            raise ValueError("set either deletes_query or deletes_query_file")
+        return self
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        if known := next((one for one in available_timezones() if one.lower() == name.strip().lower()), None):
+            return known
+        raise ValueError('write the name of a time zone, such as "UTC" or "Europe/Berlin"') from None
+
+
 class SqlSettings(QuerySettings, SourceSettings):
-    mode: Literal["single"] = "single"
-    """`single`: one query returns every row."""
+    mode: Literal["single", "batched", "row"] = "single"
+    """`single`: `query` returns every row. `batched`: those `IN (:ids)`. `row`: the one `= :id`."""
+    ids_query: str | None = None
+    """In the modes `batched` and `row`: the query that lists every id."""
+    ids_query_file: JobPath | None = None
+    """A file that holds that query instead."""
+    version: str | None = None
+    """The column of `ids_query` that changes whenever its row does. By default, one called `version`, if any."""
     id: Names = Field(min_length=1)
     """The column, or columns, that identify a row. Key attributes can stand in for it."""
     map: ColumnMap = Field(default_factory=ColumnMap)
     """The column for each standard field. A column that has a standard field's name needs no entry."""
+    merge: Annotated[MergeSettings | None, BeforeValidator(_switch, json_schema_input_type=bool | MergeSettings)] = None
+    """Makes one document of the rows that share an id: `true`, or a table."""
+    group: str | None = None
+    """Makes one document of the rows that share this column's value, which becomes its id."""
+    children: dict[Name, ChildSettings] = Field(default={})
+    """Further queries whose rows belong to this one's, by name."""
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    """The zone of timestamps that have none, such as `Europe/Berlin`. Without it, they are compared as UTC."""
+    change_detection: Literal["hash", "checksum"] = "hash"
+    """`hash` reads and hashes every row. `checksum` has the database sum up ranges, and reads those that differ."""
+    changes: ChangesSettings | None = None
+    """How `sync --changes` finds changed rows without reading the others."""
+    partitions: int = Field(default=1, ge=1, le=1000)
+    """How many ranges of keys are read in parallel, and can resume alone."""
 
     @model_validator(mode="before")
     @classmethod
@@ -57,11 +175,45 @@ class SqlSettings(QuerySettings, SourceSettings):
         return {"id": keys, **table} if keys else table
 
     @model_validator(mode="after")
-    def _one_url(self) -> Self:
+    def _keys_fit_together(self) -> Self:
         if self.link and self.map.url:
             raise ValueError("link and map.url both say where the url comes from; keep one")
+        ids_queries = (self.ids_query is not None) + (self.ids_query_file is not None)
+        if self.mode == "single" and (ids_queries or self.version):
+            raise ValueError(f'{"ids_query" if ids_queries else "version"} needs mode = "batched" or "row"')
+        if self.mode != "single" and ids_queries != 1:
+            raise ValueError(f'with mode = "{self.mode}", set either ids_query or ids_query_file')
+        if self.group:
+            if self.mode != "single":
+                raise ValueError('group needs mode = "single"')
+            for role, names in (("id", self.id), ("content", self.map.content or ["content"])):
+                if self.group.lower() in map(str.lower, names):
+                    advice = "; to merge the rows that share an id, write merge = true" if role == "id" else ""
+                    raise ValueError(f"group must not be the {role} column{advice}")
+        for name, child in self.children.items():
+            if len(child.parent) != len(self.key):
+                raise ValueError(f"children.{name}.parent must name a column for each of {', '.join(self.key)}")
+        cheaply = "changes" if self.changes else 'change_detection = "checksum"' * (self.change_detection != "hash")
+        if cheaply and any(one.key or one.hash for one in self.attributes.values()):
+            raise ValueError(f"{cheaply} cannot be combined with key or hash attributes; set id, and leave hash out")
         return self
+
+    @property
+    def key(self) -> list[str]:
+        """The columns that make a document's id."""
+        return [self.group] if self.group else self.id
+
+    @property
+    def merges(self) -> bool:
+        return bool(self.merge or self.group)
+
+    @property
+    def is_plain(self) -> bool:
+        """Each row of the one query is all there is to a document."""
+        return self.mode == "single" and not (self.merges or self.children)
 
     def shape(self) -> object:
         # What the query returns is in each row's hash, so rewording it or moving the database fetches nothing.
-        return [self.map.model_dump(exclude_none=True), self.link]
+        own = self.model_dump(mode="json", include={"map", "link", "merge", "group", "timezone"}, exclude_none=True)
+        children = {name: one.model_dump(include={"id", "map", "link"}) for name, one in self.children.items()}
+        return [own, children]

@@ -1,42 +1,101 @@
 """The `sql` source."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from indexfeed.clients.sql.database import Database
+from indexfeed.model.context import Context
 from indexfeed.model.outcomes import Entry, FetchOutcome, Partition, ScanOutcome
-from indexfeed.model.source import Proposal, Source
-from indexfeed.sources.sql.mapper import RowMapper
+from indexfeed.model.source import ChangeFeed, Proposal, Source
+from indexfeed.sources.sql import key_ranges, typed_text
+from indexfeed.sources.sql.checksums import Checksums
+from indexfeed.sources.sql.feed import Feed
+from indexfeed.sources.sql.lister import Lister
+from indexfeed.sources.sql.queries import Queries
 from indexfeed.sources.sql.settings import SqlSettings
 
-_BATCH_BYTES = 2 * 2**20
+# It yields the real partitions. They are then stored, so a run that resumes has the same ranges.
+_SPLIT = Partition("split")
 
 
-class SqlSource(Source[SqlSettings]):
-    """One document for each row of a query. Changes are found by hashing rows, which needs nothing of the table."""
+class _Open(NamedTuple):
+    database: Database
+    queries: Queries
+    lister: Lister
+
+
+class SqlSource(Source[SqlSettings], ChangeFeed):
+    """Documents from the rows of a query. By default, changes are found by hashing, which needs nothing of a table."""
 
     settings_model = SqlSettings
     applies_rules = True
-    _mapper: RowMapper
+
+    def __init__(self, settings: SqlSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._opening = threading.Lock()
+        self._database: Database | None = None
+        self._opened: _Open | None = None
+
+    def partitions(self) -> list[Partition]:
+        return [_SPLIT if self.settings.partitions > 1 else Partition()]
 
     def scan(self, partition: Partition, cursor: str | None) -> Iterator[ScanOutcome]:
-        database = Database(self.settings, self.context)
-        key, statement = database.statement(self.settings, "query")
-        with closing(database), database.stream(key, statement.fill()) as rows:
-            self._mapper = RowMapper(rows, self.settings, self.context)
-            count = min(8, self.settings.batch_size)  # until we know how large the rows are
-            while batch := rows.fetch(count):
-                entries, unidentified, size = self._mapper.entries(batch)
-                yield entries
-                yield from unidentified
-                count = max(1, min(self.settings.batch_size, count * 4, len(batch) * _BATCH_BYTES // size))
+        database, queries, lister = self._open()
+        count = self.settings.partitions
+        if self.settings.change_detection == "checksum":
+            if partition == _SPLIT:
+                yield from (Partition(str(share)) for share in range(count))
+            else:
+                yield from Checksums(database, queries.layout(), self.context, int(partition.key or 0), count).scan(
+                    lister
+                )
+        elif partition == _SPLIT:
+            yield from map(Partition, key_ranges.split(database, queries.layout().listing, count))
+        elif partition.key:
+            table = queries.layout().listing
+            yield from lister.scan(table.rows(key_ranges.condition(table, partition.key)))
+        else:
+            yield from lister.scan(queries.listing.fill())
 
     def fetch(self, entries: Sequence[Entry]) -> Iterator[FetchOutcome]:
-        return map(self._mapper.fetch, entries)
+        return self._open().lister.fetch(entries)
+
+    @classmethod
+    def has_feed(cls, settings: SqlSettings) -> bool:
+        return settings.changes is not None
+
+    def positions(self) -> Mapping[str, str]:
+        position = self._feed().position()
+        return {self.partitions()[0].key: position} if position else {}
+
+    def changes(self, partition: Partition, cursor: str | None) -> Iterable[ScanOutcome]:
+        return self._feed().changes(cursor)
+
+    def find(self, locators: Mapping[str, str | None]) -> Iterable[ScanOutcome]:
+        # An id alone does not tell its key's type, and a wrong guess would find nothing, which is a delete.
+        keys = {id: typed_text.loads(locator) for id, locator in locators.items() if locator}
+        width = len(self.settings.key)
+        return self._open().lister.look_up({id: key for id, key in keys.items() if len(key) == width})
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
 
     @classmethod
     def propose(cls, location: str, folder: Path) -> Sequence[Proposal] | None:
         from indexfeed.sources.sql.propose import propose
 
         return propose(location, folder)
+
+    def _feed(self) -> Feed:
+        return Feed(self.settings, self.context, *self._open())
+
+    def _open(self) -> _Open:
+        with self._opening:
+            if self._opened is None:
+                database = self._database = self._database or Database(self.settings, self.context)
+                queries = Queries(self.settings, self.context, database)
+                self._opened = _Open(database, queries, Lister(self.settings, database, queries))
+            return self._opened

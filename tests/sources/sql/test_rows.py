@@ -72,7 +72,7 @@ def test_public_row_that_becomes_private_is_no_longer_found(any_shop):
 def test_unchanged_row_never_becomes_a_document(shop, monkeypatch):
     shop.stock().json("sync")
 
-    monkeypatch.setattr("indexfeed.sources.sql.mapper.Document", None)
+    monkeypatch.setattr("indexfeed.sources.sql.documents.Document", None)
 
     assert counts(shop.json("sync")) == {"unchanged": 3}
 

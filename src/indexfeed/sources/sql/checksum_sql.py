@@ -1,0 +1,52 @@
+"""How PostgreSQL and MariaDB put a row into a range, and hash it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+RANGES = 16_381
+_KEYS_IN_A_RUN = 64
+
+
+class ChecksumSql(Protocol):
+    def range_of(self, key: Sequence[tuple[str, str]]) -> str:
+        """A number below RANGES, the same for equal keys, from each column's name and type."""
+
+    def hash_of(self, columns: Sequence[str]) -> str:
+        """An integer that mixes the row as a whole, and tells NULL from empty text."""
+
+
+class _Postgres:
+    _INTEGERS, _NUMERIC = ("20", "21", "23"), "1700"
+
+    def range_of(self, key: Sequence[tuple[str, str]]) -> str:
+        (name, type), *more = key
+        if type in self._INTEGERS and not more:
+            return f"coalesce(abs({name} / {_KEYS_IN_A_RUN}) % {RANGES}, 0)"
+        names = [f"trim_scale({name})" if type == self._NUMERIC else name for name, type in key]
+        return f"abs({self.hash_of(names)} % {RANGES})"
+
+    def hash_of(self, columns: Sequence[str]) -> str:
+        # Each column has its own seed. The last step is not linear, or a sum would not see two rows swap a value.
+        each = [
+            f'coalesce(hashtextextended({name}::text COLLATE "C", {seed}), hashint8extended({seed}, 0))'
+            for seed, name in enumerate(columns, 1)
+        ]
+        return f"hashint8extended(0, {' # '.join(each)})"
+
+
+class _MariaDb:
+    _INTEGERS = ("1", "2", "3", "8", "9")
+
+    def range_of(self, key: Sequence[tuple[str, str]]) -> str:
+        (name, type), *more = key
+        if type in self._INTEGERS and not more:
+            return f"IFNULL(ABS({name} DIV {_KEYS_IN_A_RUN}) MOD {RANGES}, 0)"
+        return f"({self.hash_of([name for name, _ in key])} MOD {RANGES})"
+
+    def hash_of(self, columns: Sequence[str]) -> str:
+        # Each column is hashed first, since CONCAT gives NULL past max_allowed_packet, and refuses mixed collations.
+        each = ", ".join(f"IFNULL(MD5({name}), '-')" for name in columns)
+        return f"CAST(CONV(LEFT(MD5(CONCAT({each})), 15), 16, 10) AS SIGNED)"
+
+
+DIALECTS: dict[str, ChecksumSql] = {"postgresql": _Postgres(), "mysql": _MariaDb()}

@@ -1,0 +1,85 @@
+"""`sync --changes`: the ids whose cursor column has moved, and those that a query says are deleted."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from decimal import Decimal
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+from indexfeed.clients.sql.database import Database, find_column
+from indexfeed.clients.sql.session import Bound, Row, Rows, Sql, Unreadable
+from indexfeed.model.context import Context
+from indexfeed.model.outcomes import Cursor, ScanOutcome, id_fault
+from indexfeed.sources.sql import typed_text
+from indexfeed.sources.sql.cursor import horizon, moved_back
+from indexfeed.sources.sql.lister import Lister
+from indexfeed.sources.sql.plain import id_or_nothing
+from indexfeed.sources.sql.queries import Queries
+from indexfeed.sources.sql.settings import SqlSettings
+from indexfeed.sources.sql.spool import Spool
+from indexfeed.sources.sql.values import picker
+
+
+class Feed:
+    def __init__(
+        self, settings: SqlSettings, context: Context, database: Database, queries: Queries, lister: Lister
+    ) -> None:
+        layout = queries.layout()
+        assert settings.changes and layout.cursor is not None
+        self._settings, self._context, self._database, self._lister = settings, context, database, lister
+        self._overlap = settings.changes.overlap
+        self._deletes = queries.deletes
+        self._table = layout.listing
+        self._column = layout.listing.name(layout.cursor)
+
+    def position(self) -> str | None:
+        """Ask before reading, so that nothing falls between the two."""
+        top = self._highest([])
+        if isinstance(top, Unreadable) or (isinstance(top, float | Decimal) and not math.isfinite(top)):
+            return None
+        if (limit := horizon(top)) is not None:
+            top = self._highest([f"{self._column} <= ", Bound(limit)])
+        if top is None:
+            return None
+        self._since(top)  # an overlap of the wrong kind is reported now, not on the first night
+        return typed_text.dumps([top])
+
+    def changes(self, cursor: str | None) -> Iterator[ScanOutcome]:
+        table, position = self._table, self.position()
+        names = ", ".join(map(table.name, table.key))
+        since = None if cursor is None else self._since(*typed_text.loads(cursor))
+        # Each id is read again whole: one of its rows may have changed, and a deleted id may be back.
+        where: Sql = [] if since is None else [f"{self._column} >= ", Bound(since)]
+        yield from self._look_up(table.setting, table.select(names, where))
+        if self._deletes:
+            setting, statement = self._deletes
+            yield from self._look_up(setting, statement.fill({} if since is None else {"since": [Bound(since)]}))
+        if position:
+            yield Cursor(position)
+
+    def _look_up(self, setting: str, sql: Sql) -> Iterator[ScanOutcome]:
+        def spooled(rows: Rows) -> Spool:
+            key = picker([find_column(rows.columns, name, setting, self._context, "it") for name in self._settings.key])
+            return Spool(Rows([], lambda count: list(map(key, rows.fetch(count)))), id_or_nothing)
+
+        with closing(self._database.read(setting, sql, spooled)) as spool:
+            keys = (rows[0] for rows, _ in spool.groups())
+            while some := list(islice(keys, self._settings.batch_size)):
+                yield from self._lister.look_up(_by_id(some))
+
+    def _highest(self, where: Sql) -> object:
+        [(top,)] = self._database.all(self._table.setting, self._table.select(f"MAX({self._column})", where))[1]
+        return top
+
+    def _since(self, value: object) -> object:
+        zone = self._settings.timezone
+        try:
+            return moved_back(value, self._overlap, ZoneInfo(zone) if zone else None)
+        except ValueError as error:
+            raise self._context.error("changes.overlap", str(error)) from None
+
+
+def _by_id(keys: Sequence[Row]) -> dict[str, Row]:
+    """Rows without an id are left for an ordinary sync to report."""
+    return {id: key for key in keys if not id_fault(id := id_or_nothing(key))}

@@ -1,0 +1,124 @@
+"""Reads what the listing query left out of records. A batch that fails is halved until the bad row is alone."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from indexfeed.clients.sql.database import Database
+from indexfeed.clients.sql.pool import Outage
+from indexfeed.clients.sql.session import Bound, Row, Sql
+from indexfeed.model.errors import SourceError, describe
+from indexfeed.sources.sql.layout import Layout
+from indexfeed.sources.sql.lookup import BUDGET, Heavy, Lookup
+from indexfeed.sources.sql.pace import Pace
+from indexfeed.sources.sql.records import Record
+from indexfeed.sources.sql.settings import SqlSettings
+from indexfeed.sources.sql.table import Table, blanks, listed
+
+_ALTERNATIVES = 200  # SQLite nests them, at most 1,000 deep
+
+Extra = Callable[[Table, Sequence[int] | None], list[str]]
+
+
+class SecondStage:
+    """Fills some parts of records, each by its own query. Thread-safe."""
+
+    def __init__(self, lookups: Mapping[int, Lookup], batch_size: int) -> None:
+        self.lookups = lookups
+        self._pace = Pace(batch_size, BUDGET, first=batch_size)
+
+    def filled(self, records: Iterable[Record]) -> Iterator[list[Record]]:
+        """In pieces of bounded size. Raises Outage if no row is to blame; else a record carries its own error."""
+        waiting = deque(records)
+        del records  # or what has been read for them would be held to the end
+        while waiting:
+            halves = [[waiting.popleft() for _ in range(min(self._pace.count, len(waiting)))]]
+            while halves:
+                some = halves.pop()
+                if self._fill(some):
+                    yield some
+                else:
+                    halves += [some[len(some) // 2 :], some[: len(some) // 2]]
+
+    def _fill(self, records: list[Record]) -> bool:
+        """Returns False if they must be tried in halves. What has been read stays."""
+        total = 0
+        for part, lookup in self.lookups.items():
+            wanting = [one for one in records if one.parts[part] is None and not one.error]
+            for at in range(0, len(wanting), lookup.most):
+                some = wanting[at : at + lookup.most]
+                try:
+                    if total > 2 * BUDGET and len(records) > 1:
+                        raise Heavy
+                    found, size = lookup.rows({record.id: record.key for record in some})
+                except Heavy:
+                    self._pace.saw(len(records), 2 * BUDGET)
+                    return False
+                except Outage:
+                    raise
+                except SourceError as error:
+                    lookup.probe()
+                    if len(some) > 1:
+                        return False
+                    some[0].error = f"{lookup.table.setting}: {describe(error)}"
+                    continue
+                total += size
+                for record in some:
+                    record.parts[part] = found[record.id]
+        self._pace.saw(len(records), total)
+        return True
+
+
+class Stages:
+    """Which queries a scan runs beside the listing, and which are left for the entries that have changed."""
+
+    def __init__(self, layout: Layout, settings: SqlSettings, database: Database) -> None:
+        self._layout, self._settings, self._database = layout, settings, database
+        whole = {part: self._lookup(child.table) for part, child in enumerate(layout.children, 1) if child.versioned}
+        if layout.version is not None:
+            whole = {0: self._lookup(layout.main), **whole}
+        self.fetching = SecondStage(whole, settings.batch_size)
+
+    def scanning(self, extra: Extra | None = None) -> SecondStage:
+        """`extra` gives expressions to add to the rows of the children."""
+        layout = self._layout
+        lookups = {}
+        if layout.main is not layout.listing and layout.version is None:
+            lookups[0] = self._lookup(layout.main)
+        elif layout.version is not None and layout.listed_acl is None:
+            # A version says nothing of permissions, so those are read for every row.
+            needed = {*layout.main.key, *layout.acl, layout.deleted}
+            only = [at for at in range(len(layout.main.columns)) if at in needed]
+            lookups[0] = self._lookup(layout.main, None if layout.main.statement.is_call else only)
+        for part, child in enumerate(layout.children, 1):
+            more = extra(child.table, child.versioned) if extra else []
+            lookups[part] = self._lookup(child.table, child.versioned, more)
+        return SecondStage(lookups, self._settings.batch_size)
+
+    def listing(self) -> SecondStage:
+        """Fills the first part with the rows of the listing query."""
+        table, width = self._layout.listing, len(self._layout.listing.key)
+        most = (
+            self._database.max_parameters if width == 1 else min(self._database.max_parameters // width, _ALTERNATIVES)
+        )
+        blank = table.rows(["1 = 0"])
+        lookup = Lookup(
+            self._database, table, lambda keys: table.rows(table.having_keys(keys)), blank, most, exact=True
+        )
+        return SecondStage({0: lookup}, self._settings.batch_size)
+
+    def _lookup(self, table: Table, only: Sequence[int] | None = None, extra: Sequence[str] = ()) -> Lookup:
+        names = self._settings.key
+        by_row = "ids" not in table.statement.placeholders
+
+        def filled(values: Mapping[str, Sql]) -> Sql:
+            return table.rows((), values, only, extra) if only or extra else table.statement.fill(values)
+
+        def sql(keys: Sequence[Row]) -> Sql:
+            if not by_row:
+                return filled({"ids": listed(keys)})
+            marks = [name.lower() for name in names] if len(names) > 1 else ["id"]
+            return filled({mark: [Bound(value)] for mark, value in zip(marks, keys[0], strict=True)})
+
+        most = 1 if by_row else max(1, self._database.max_parameters // len(names) // len(table.statement.placeholders))
+        borrowed = self._layout.borrowed if table is self._layout.main else ()
+        return Lookup(self._database, table, sql, filled(blanks(len(names))), most, only, borrowed)

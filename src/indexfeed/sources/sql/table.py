@@ -1,0 +1,76 @@
+"""A user's query whose columns are known, and queries of ours around it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from indexfeed.clients.sql.pool import Outage
+from indexfeed.clients.sql.session import Bound, Column, Row, Sql
+from indexfeed.clients.sql.statement import Derived, Statement, bound
+
+
+@dataclass
+class Table:
+    setting: str
+    statement: Statement
+    columns: list[Column]
+    key: list[int] = field(default_factory=list)
+    """The positions that say which document a row belongs to."""
+    ordered: bool = False
+    """Several rows go into one document, so their order matters."""
+
+    def name(self, at: int, alias: str = "q") -> str:
+        return f"{alias}.{self.columns[at].quoted}"
+
+    def key_of(self, row: Row) -> Row:
+        return tuple([row[at] for at in self.key])
+
+    def derived(self, values: Mapping[str, Sql] = {}) -> Derived:
+        return self.statement.derived(values, [column.name for column in self.columns] if self.ordered else None)
+
+    def rows(
+        self,
+        where: Sql = (),
+        values: Mapping[str, Sql] = {},
+        only: Sequence[int] | None = None,
+        extra: Sequence[str] = (),
+    ) -> Sql:
+        """Its rows in their order, with all columns or `only` some, and then `extra` expressions over `q`."""
+        inner = self.derived(values)
+        names = [self.name(at) for at in (range(len(self.columns)) if only is None else only)]
+        terms = [f"{self.name(by) if isinstance(by, int) else f'q.{by}'} {how}" for by, how in inner.order]
+        return around(inner, ", ".join([*names, *extra]), where, f" ORDER BY {', '.join(terms)}" if terms else "")
+
+    def select(self, what: str, where: Sql = ()) -> Sql:
+        return around(self.statement.derived(), what, where)
+
+    def having_keys(self, keys: Sequence[Row]) -> Sql:
+        if len(self.key) == 1:
+            return [f"{self.name(self.key[0])} IN (", *listed(keys), ")"]
+        condition: list[str | Bound] = []  # not every database compares rows of values
+        for key in keys:
+            for number, (at, value) in enumerate(zip(self.key, key, strict=True)):
+                condition += [" AND " if number else " OR ", f"{self.name(at)} = ", Bound(value)]
+        return condition[1:]
+
+    def expect(self, columns: Sequence[Column], only: Sequence[int] | None = None) -> None:
+        """Positions that have shifted could take permissions from the wrong column."""
+        known = self.columns if only is None else [self.columns[at] for at in only]
+        if [column.name for column in columns[: len(known)]] != [column.name for column in known]:
+            raise Outage(f"the columns of {self.setting} changed during the run")
+
+
+def around(inner: Derived, what: str, where: Sql = (), rest: str = "") -> Sql:
+    condition = [" WHERE ", *where] if where else []
+    return [*inner.head, f"SELECT {what} FROM (", *inner.body, ") q", *condition, rest, " ", *inner.tail]
+
+
+def blanks(width: int) -> dict[str, Sql]:
+    """Values for the placeholders that choose no row, for a key of `width` columns."""
+    return {"ids": [f"({', '.join(['NULL'] * width)})"]} if width > 1 else {}
+
+
+def listed(keys: Sequence[Row]) -> Sql:
+    """What stands between the brackets of an IN."""
+    if len(keys[0]) == 1:
+        return bound([key[0] for key in keys])
+    return [part for key in keys for part in (", ", "(", *bound(key), ")")][1:]

@@ -67,12 +67,16 @@ def compare(sides, rounds):
     return [first.seconds / second.seconds for first, second in zip(*results.values(), strict=True)]
 
 
-def conclude(claim, ratios, *, at_least=0, at_most=float("inf")):
-    """Prints `claim` with the median ratio in it, and exits with 1 if that misses the goal."""
+def judge(claim, ratios, *, at_least=0, at_most=float("inf")):
+    """Prints `claim` with the median ratio in it, and returns whether that meets the goal."""
     met = at_least <= median(ratios) <= at_most
     goal = f"at least {at_least}" if at_least else f"at most {at_most}"
     print(
         f"{claim.format(f'{median(ratios):.2f} x')} (rounds: {', '.join(f'{ratio:.2f}' for ratio in ratios)});"
         f" the goal of {goal} x is {'met' if met else 'MISSED'}"
     )
-    sys.exit(0 if met else 1)
+    return met
+
+
+def conclude(claim, ratios, **goal):
+    sys.exit(0 if judge(claim, ratios, **goal) else 1)

@@ -60,7 +60,7 @@ class Shop:
                 host=url.host, port=url.port, user="root", database=url.database, **options
             ) as database:
                 with database.cursor() as cursor:
-                    cursor.execute(script)
+                    cursor.execute(f"SET sql_mode = CONCAT(@@sql_mode, ',PIPES_AS_CONCAT'); {script}")
                 database.commit()
         else:
             import psycopg

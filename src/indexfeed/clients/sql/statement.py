@@ -23,6 +23,7 @@ _READING = ("SELECT", "WITH", "VALUES", "TABLE", "(")
 _CALLING = ("CALL", "EXEC", "EXECUTE", "{")
 _LEGACY = {"RAYTION_ID_VARIABLE": "id", "RAYTION_IDS_VARIABLE": "ids"}
 _TAIL = re.compile(r"OPTION \(|WITH (?:UR|CS|RS|RR)$|FOR (?:READ|FETCH)$")
+_SCRIPT_END = re.compile(r"(?i)\n[ \t]*+(?:GO|/)\Z")  # as SQL Server's and Oracle's editors save it
 _DIRECTION = ("ASC", "DESC", "NULLS")
 
 
@@ -53,7 +54,7 @@ class Statement:
     def __init__(self, text: str, backend: str, names: Collection[str] = ()) -> None:
         self.text = text
         self._backend = backend
-        tokens = list(_tokens(text, backend, {name.lower() for name in names}))
+        tokens = list(_tokens(_SCRIPT_END.sub("", text.rstrip()), backend, {name.lower() for name in names}))
         said = [at for at, token in enumerate(tokens) if token.word not in ("", ";")]
         if not said:
             raise ValueError("is empty")

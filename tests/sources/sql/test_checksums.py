@@ -1,0 +1,123 @@
+"""Range checksums, computed inside PostgreSQL and MariaDB."""
+
+import pytest
+
+from indexfeed.clients.sql.database import Database
+from tests.world.world import counts
+
+
+def summed(shop, key="INTEGER", rows=300):
+    shop.sql(f"CREATE TABLE article (id {key}, title TEXT, a TEXT, b TEXT, owner TEXT, price NUMERIC(9, 2))")
+    values = (f"('{n}', 'Row {n}', 'a{n}', '', 'ann', {n})" for n in range(-5, rows - 5))
+    shop.sql(f"INSERT INTO article VALUES {', '.join(values)}")
+    shop.source |= {"change_detection": "checksum", "acl": {"allow_users": "owner"}}
+    return shop
+
+
+def rows_read(traffic):
+    return sum("Row" in str(row) for row in traffic.rows("article"))
+
+
+@pytest.mark.parametrize("key", ["BIGINT", "VARCHAR(9)", "NUMERIC(9, 0)"])
+def test_only_ranges_that_differ_are_read_and_only_changed_rows_are_sent(server_shop, traffic, key):
+    shop = summed(server_shop, key)
+    assert shop.json("sync")["added"] == 300
+    traffic.clear()
+    assert (counts(shop.json("sync")), rows_read(traffic)) == ({"unchanged": 300}, 0)
+
+    for change, expected in [
+        ("UPDATE article SET price = 0.01 WHERE id = '70'", {"updated": 1}),
+        ("UPDATE article SET owner = 'bob' WHERE id = '70'", {"acl_updated": 1}),
+        ("UPDATE article SET b = NULL WHERE id = '70'", {"updated": 1}),
+        ("UPDATE article SET b = '' WHERE id = '70'", {"updated": 1}),
+        ("UPDATE article SET a = 'A70' WHERE id = '70'", {"updated": 1}),
+        ("UPDATE article SET a = 'A70 ' WHERE id = '70'", {"updated": 1}),
+        ("UPDATE article SET a = 'A7', b = '0 ' WHERE id = '70'", {"updated": 1}),
+        ("UPDATE article SET a = '0 ', b = 'A7' WHERE id = '70'", {"updated": 1}),
+        ("UPDATE article SET a = CASE a WHEN 'a71' THEN 'a72' ELSE 'a71' END WHERE id IN ('71', '72')", {"updated": 2}),
+        ("INSERT INTO article (id) VALUES ('9000000')", {"added": 1}),
+        ("DELETE FROM article WHERE id IN ('9000000', '70')", {"deleted": 2}),
+    ]:
+        traffic.clear()
+        shop.sql(change)
+        assert counts(shop.json("sync")) | {"unchanged": 0} == expected | {"unchanged": 0}, change
+        assert rows_read(traffic) <= 64, change
+    traffic.clear()
+    assert (counts(shop.json("sync")), rows_read(traffic)) == ({"unchanged": 299}, 0)
+
+
+def test_sum_sees_every_swap_of_a_value_between_two_rows(server_shop):
+    shop = summed(server_shop, rows=64 * 40)
+    shop.json("sync")
+
+    shop.sql("UPDATE article SET a = CONCAT('a', id + 1 - 2 * (id % 64)) WHERE id >= 0 AND id % 64 < 2")
+
+    assert shop.json("sync")["updated"] == 80
+
+
+@pytest.mark.parametrize("bad", ["'7', '[bob'", "NULL, 'bob'"])
+def test_range_with_a_bad_row_is_read_again_until_it_is_mended(server_shop, bad):
+    shop = summed(server_shop)
+    shop.sql(f"DELETE FROM article WHERE id = 7; INSERT INTO article (id, owner) VALUES ({bad})")
+
+    assert [shop.json("sync", status=3)["failed"] for _ in range(2)] == [1, 1]
+
+
+def test_held_deletes_are_not_forgotten(server_shop):
+    shop = summed(server_shop)
+    shop.json("sync")
+
+    shop.sql("DELETE FROM article WHERE id > 100")
+
+    assert [shop.json("sync", status=3)["held"] for _ in range(2)] == [194, 194]
+    assert shop.json("sync", "--approve-deletes")["deleted"] == 194
+
+
+def test_stored_sum_is_of_the_rows_that_were_read(pg_shop, monkeypatch):
+    shop = summed(pg_shop)
+    shop.json("sync")
+    shop.sql("UPDATE article SET a = 'summed' WHERE id = 1")
+    opened = Database._opened
+
+    def change_in_between(self, key, sql, streamed):
+        if streamed:
+            shop.sql("UPDATE article SET a = 'passing' WHERE id = 1")
+        return opened(self, key, sql, streamed)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Database, "_opened", change_in_between)
+        shop.json("sync")
+    shop.sql("UPDATE article SET a = 'summed' WHERE id = 1")
+
+    assert (shop.json("sync")["updated"], shop.ids(query="passing")) == (1, [])
+
+
+def test_changed_mapping_reads_every_range(pg_shop):
+    summed(pg_shop).json("sync")
+
+    pg_shop.source["map"] = {"content": "a"}
+
+    assert counts(pg_shop.json("sync")) == {"updated": 300}
+
+
+def test_changed_child_or_its_order_is_found_without_reading_the_other_ranges(server_shop, traffic):
+    shop = summed(server_shop)
+    shop.sql("CREATE TABLE tag (article INTEGER, word TEXT, place INTEGER)")
+    shop.sql("INSERT INTO tag VALUES (70, 'x', 1), (70, 'y', 2), (200, 'z', 1), (999, 'orphan', 1)")
+    query = "SELECT article, word FROM tag WHERE article IN (:ids) ORDER BY place"
+    shop.source |= {"children": {"tags": {"query": query, "parent": "article"}}, "partitions": 3}
+    shop.json("sync")
+    traffic.clear()
+
+    shop.sql("UPDATE tag SET place = 3 WHERE word = 'x'")
+
+    assert (counts(shop.json("sync")), rows_read(traffic)) == ({"updated": 1, "unchanged": 299}, 64)
+    assert shop.hit("70")["fields"]["word"] == ["y", "x"]
+
+
+@pytest.mark.parametrize(("ids", "lacking"), [("id", "a version column"), ("id, a AS version", "the acl columns")])
+def test_checksums_that_would_not_cover_a_change_are_refused(pg_shop, ids, lacking):
+    query = "SELECT * FROM article WHERE id = :id"
+    summed(pg_shop).source |= {"mode": "row", "ids_query": f"SELECT {ids} FROM article", "query": query}
+
+    assert f"must return {lacking}" in pg_shop.error("sync")

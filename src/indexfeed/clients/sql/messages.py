@@ -2,7 +2,8 @@
 
 from sqlalchemy.engine import URL
 
-from indexfeed.model.secrecy import redact
+from indexfeed.clients.sql.hosts import addresses_of
+from indexfeed.model.secrecy import mask_url, redact
 
 TIMED_OUT = "it ran into the statement timeout"
 
@@ -11,8 +12,12 @@ def place_of(url: URL) -> str:
     """The database, for a message."""
     if url.get_backend_name() in ("sqlite", "jdbc"):
         return str(url.database)
-    user, port = f"{url.username}@" if url.username else "", f":{url.port}" if url.port else ""
-    return f"{user}{url.host or 'localhost'}{port}/{url.database or ''}"
+    user = f"{url.username}@" if url.username else ""
+    if "dsn" in url.query:
+        return user + mask_url("".join(str(url.query["dsn"]).split()))
+    hosts = [(f"[{host}]" if ":" in host else host) + (f":{port}" if port else "") for host, port in addresses_of(url)]
+    instance = f"\\{url.query['instance']}" if "instance" in url.query else ""
+    return mask_url(f"{user}{','.join(hosts)}{instance}/{url.database or url.query.get('service_name', '')}")
 
 
 def driver_message(error: BaseException) -> str:

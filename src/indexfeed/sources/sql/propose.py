@@ -4,11 +4,12 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Column, Engine, MetaData, Table, create_engine, inspect, types
+from sqlalchemy import Column, Dialect, Engine, Inspector, MetaData, Table, create_engine, inspect, types
 from sqlalchemy.engine import URL
 from sqlalchemy.exc import SAWarning, SQLAlchemyError
 
@@ -33,6 +34,13 @@ _DATE_FIELDS = {
 }
 _SECRET = re.compile(r"passw|pwd|secret|token|apikey|privatekey|salt$|hash$")
 _PERMISSION = re.compile(r"owner|reader|acl$|allow|group|role|visib")
+_SYSTEM = {
+    "postgresql": "information_schema",
+    "mysql": "information_schema|mysql|performance_schema|sys",
+    "mssql": "information_schema|sys|guest|cdc|db_.*",
+    "db2": "sys.*|nullid|sqlj",
+}
+_WHOLE_NAME = {"mysql": "trim(concat({}, ' ', {}))", "mssql": "ltrim(rtrim({} + ' ' + {}))"}
 
 
 def propose(location: str, folder: Path) -> list[Proposal] | None:
@@ -43,13 +51,19 @@ def propose(location: str, folder: Path) -> list[Proposal] | None:
     try:
         url = parse_url(location, Path.cwd())
     except ValueError as error:
-        raise JobError(f"the location: {error}") from None
+        hint = " (jars is a setting of the job file, which init cannot write then)" if "jars" in str(error) else ""
+        raise JobError(f"the location: {error}{hint}") from None
+    if not url.password and url.get_backend_name() != "sqlite" and url.query.get("Trusted_Connection") != "yes":
+        url = _with_password(url, location)
     engine = _engine(url)
+    connection = _connection(url, folder)
+    secrets = [key for key in url.query if "password" in key.lower()]
     proposals: dict[str, Proposal] = {}
-    preparer = url.get_dialect()(paramstyle="named").identifier_preparer  # type: ignore[call-arg]  # leaves % alone
-    for table in _tables(engine):
-        if proposal := _proposal(table, preparer):
-            proposal.settings = _connection(url, folder) | proposal.settings
+    for table in _tables(engine, url):
+        if proposal := _proposal(table, engine.dialect):
+            proposal.settings = connection | proposal.settings
+            if secrets:
+                proposal.comments["url"] = f'Without {secrets[0]}. To add it, keep the URL in {{ env = "NAME" }}.'
             while proposal.name in proposals:
                 proposal.name += "_"
             proposals[proposal.name] = proposal
@@ -58,28 +72,41 @@ def propose(location: str, folder: Path) -> list[Proposal] | None:
     return list(proposals.values())
 
 
+def _with_password(url: URL, location: str) -> URL:
+    if not (password := os.environ.get(PASSWORD_VARIABLE)):
+        return url
+    try:
+        return parse_url(location, Path.cwd(), password=password)
+    except ValueError as error:
+        raise JobError(f"{PASSWORD_VARIABLE}: {error}") from None
+
+
 def _engine(url: URL) -> Engine:
     if url.get_backend_name() == "sqlite":
         return create_engine("sqlite://", creator=partial(sqlite.connect, Path(str(url.database))))
-    if password := url.password or os.environ.get(PASSWORD_VARIABLE):
-        url = url.set(password=password)
     return driver_for(url).engine(url)
 
 
-def _tables(engine: Engine) -> list[Table]:
+def _tables(engine: Engine, url: URL) -> list[Table]:
     metadata = MetaData()
     try:
         with engine.connect() as connection, warnings.catch_warnings(action="ignore", category=SAWarning):
-            inspector = inspect(connection)
-            for schema in inspector.get_schema_names():
-                if schema != "information_schema":
-                    own = None if schema == inspector.default_schema_name or engine.name == "sqlite" else schema
-                    metadata.reflect(connection, schema=own, views=True, resolve_fks=False)
+            for schema in _schemas(inspect(connection), url.get_backend_name()):
+                metadata.reflect(connection, schema=schema, views=True, resolve_fks=False)
     except SQLAlchemyError as error:
-        raise SourceError(f"cannot read {place_of(engine.url)}: {driver_message(error)}") from None
+        raise SourceError(f"cannot read {place_of(url)}: {driver_message(error)}") from None
     finally:
         engine.dispose()
     return [table for _, table in sorted(metadata.tables.items()) if not table.name.startswith("indexfeed_")]
+
+
+def _schemas(inspector: Inspector, backend: str) -> list[str | None]:
+    """None stands for the connection's own. MySQL's others are other databases, and Oracle's are other users."""
+    own = inspector.default_schema_name
+    if backend in ("sqlite", "oracle") or (backend == "mysql" and own):
+        return [None]
+    names = [name for name in inspector.get_schema_names() if not re.fullmatch(_SYSTEM[backend], name.strip().lower())]
+    return [None if name == own else name for name in names]
 
 
 def _connection(url: URL, folder: Path) -> dict[str, Any]:
@@ -87,29 +114,33 @@ def _connection(url: URL, folder: Path) -> dict[str, Any]:
         path, folder = Path(str(url.database)).resolve(), folder.resolve()
         path = path.relative_to(folder) if path.is_relative_to(folder) else path
         return {"url": URL.create("sqlite", database=path.as_posix()).render_as_string()}
-    ours = {"connect_timeout": "30", "application_name": "indexfeed", "sslmode": "verify-full"}
-    query = {key: value for key, value in url.query.items() if "password" not in key and ours.get(key) != value}
-    plain = URL.create("postgresql", url.username, None, url.host, url.port, url.database, query)
-    secret = url.password or "password" in url.query or PASSWORD_VARIABLE in os.environ
-    return {"url": plain.render_as_string()} | ({"password": {"env": PASSWORD_VARIABLE}} if secret else {})
+    query = {key: value for key, value in url.query.items() if "password" not in key.lower()}
+    plain = URL.create(url.get_backend_name(), url.username, None, url.host, url.port, url.database, query)
+    meant = parse_url(plain.render_as_string(), folder)
+    for key in reversed(query):  # leave out what goes without saying
+        shorter = plain.difference_update_query([key])
+        with suppress(ValueError):
+            plain = shorter if parse_url(shorter.render_as_string(), folder) == meant else plain
+    return {"url": plain.render_as_string()} | ({"password": {"env": PASSWORD_VARIABLE}} if url.password else {})
 
 
-def _proposal(table: Table, preparer: Any) -> Proposal | None:
+def _proposal(table: Table, dialect: Dialect) -> Proposal | None:
+    preparer = dialect.identifier_preparer
     quote: Callable[[str], str] = preparer.quote
     key = list(table.primary_key) or [column for column in table.columns if column.name.lower() == "id"]
     left_out = [c for c in table.columns if c not in set(key) and (_is_binary(c) or _SECRET.search(_plain(c)))]
     columns = [column for column in table.columns if column not in set(left_out)]
     if not key or all(column.foreign_keys for column in columns):
         return None
-    selected = [f"t.{quote(column.name)}" for column in columns]
+    selected = [_selected(column, dialect) for column in columns]
     names = {column.name.lower() for column in table.columns}
     joins: list[str] = []
-    person = _person(columns, "t", quote) if "full_name" not in names else None
+    person = _person(columns, "t", dialect) if "full_name" not in names else None
     selected += [f"{person} AS full_name"] if person else []
     for column, other in _lookups(columns):
         alias, theirs = f"j{len(joins) + 1}", list(other.table.columns)
         title = _text_column(theirs, "title")
-        shown = _person(theirs, alias, quote) or (None if title is None else f"{alias}.{quote(title.name)}")
+        shown = _person(theirs, alias, dialect) or (None if title is None else f"{alias}.{quote(title.name)}")
         label = re.sub(r"(?i)_?id$", "", column.name) or column.name
         label = f"{label}_name" if label.lower() in names else label
         if shown and label.lower() not in names:
@@ -118,12 +149,16 @@ def _proposal(table: Table, preparer: Any) -> Proposal | None:
             on = f"{alias}.{quote(other.name)} = t.{quote(column.name)}"
             joins.append(f"LEFT JOIN {preparer.format_table(other.table)} {alias} ON {on}")
     query = "\n".join([f"SELECT {_wrapped(selected)}", f"FROM {preparer.format_table(table)} t", *joins])
+    if dialect.paramstyle in ("format", "pyformat"):  # for which SQLAlchemy doubles the % in a name
+        query = query.replace("%%", "%")
     settings: dict[str, Any] = {"query": query, "id": key[0].name if len(key) == 1 else [c.name for c in key]}
     comments = {"acl": "Everyone can find these."}
     if mapping := _mapping(columns) | ({"title": "full_name"} if person else {}):
         settings["map"] = mapping
     if left_out:
         comments["query"] = f"Left out, as binary or possibly secret: {', '.join(c.name for c in left_out)}"
+        if any(map(_is_binary, left_out)):
+            comments["query"] += ". To extract the text of a BLOB, select it and name it in map.content."
     for readers in [column for column in columns if _PERMISSION.search(_plain(column))][:1]:
         kind = "allow_users" if "owner" in _plain(readers) else "allow_groups"
         comments["acl"] += f' To restrict them, perhaps: acl = {{ {kind} = "{readers.name}" }}'
@@ -143,11 +178,19 @@ def _lookups(columns: Iterable[Column[Any]]) -> Iterable[tuple[Column[Any], Colu
                 yield column, other
 
 
-def _person(columns: list[Column[Any]], alias: str, quote: Callable[[str], str]) -> str | None:
+def _selected(column: Column[Any], dialect: Dialect) -> str:
+    name = dialect.identifier_preparer.quote(column.name)
+    if dialect.name == "oracle" and getattr(column.type, "timezone", False):  # the driver would drop its offset
+        return f"sys_extract_utc(t.{name}) AS {name}"
+    return f"t.{name}"
+
+
+def _person(columns: list[Column[Any]], alias: str, dialect: Dialect) -> str | None:
     """SQL for the whole name, in a table of people. There, a "title" is a job title."""
+    quote = dialect.identifier_preparer.quote
     names = {_plain(column): f"coalesce({alias}.{quote(column.name)}, '')" for column in columns}
     first, last = names.get("firstname"), names.get("lastname")
-    return f"trim({first} || ' ' || {last})" if first and last else None
+    return _WHOLE_NAME.get(dialect.name, "trim({} || ' ' || {})").format(first, last) if first and last else None
 
 
 def _mapping(columns: list[Column[Any]]) -> dict[str, str]:
@@ -164,7 +207,10 @@ def _text_column(columns: list[Column[Any]], field: str) -> Column[Any] | None:
 
 
 def _is_binary(column: Column[Any]) -> bool:
-    return isinstance(column.type, types.LargeBinary) or type(column.type).__name__ == "TSVECTOR"
+    with suppress(NotImplementedError):
+        if column.type.python_type is bytes:
+            return True
+    return type(column.type).__name__ == "TSVECTOR"
 
 
 def _plain(named: Column[Any] | Table) -> str:

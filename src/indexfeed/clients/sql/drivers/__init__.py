@@ -21,15 +21,20 @@ _DRIVERS = {
     "sqlite": _Driver("SQLite", "sqlite", "SqliteSession", "sqlite3"),
     "postgresql": _Driver("PostgreSQL", "postgres", "PostgresSession", "psycopg"),
     "mysql": _Driver("MySQL or MariaDB", "mysql", "MysqlSession", "pymysql"),
+    "mssql": _Driver("SQL Server", "mssql", "MssqlSession", "mssql_python"),
+    "oracle": _Driver("Oracle", "oracle", "OracleSession", "oracledb"),
+    "db2": _Driver("Db2", "db2", "Db2Session", "ibm_db_sa"),
     "jdbc": _Driver("A JDBC driver", "jdbc", "JdbcSession", "jpype"),
 }
 
 
 def driver_for(url: URL) -> type[Session]:
-    """Raises ValueError if there is none, or its extra is not installed."""
-    if (driver := _DRIVERS.get(url.get_backend_name())) is None:
-        raise ValueError(f'the database "{url.get_backend_name()}" is not one of {", ".join(_DRIVERS)}')
+    """For a URL from `parse_url`. Raises ValueError if the driver's extra is not installed, or does not load."""
+    driver = _DRIVERS[url.get_backend_name()]
     if not find_spec(driver.package):
         raise ValueError(f"{driver.title} needs an extra; in indexfeed's folder, run: pip install '.[{driver.module}]'")
-    session: type[Session] = getattr(import_module(f"{__name__}.{driver.module}"), driver.session)
+    try:
+        session: type[Session] = getattr(import_module(f"{__name__}.{driver.module}"), driver.session)
+    except ImportError as error:  # as when a library of the system is missing
+        raise ValueError(f"{driver.title} needs the extra {driver.module}, which does not load: {error}") from None
     return session

@@ -3,15 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 from sqlalchemy import Engine, NullPool, create_engine
 from sqlalchemy.engine import URL
+from sqlalchemy.exc import SQLAlchemyError
 
 from indexfeed.clients.sql.messages import driver_message, place_of
 from indexfeed.clients.sql.session import BadQuery, Column, Row, Rows, Session, Sql, render
 from indexfeed.model.errors import SourceError
+
+OUR_OPTIONS = ("connect_timeout", "statement_timeout")
+"""Those of a URL that no driver takes under that name."""
 
 
 class DbApiSession(Session):
@@ -26,15 +30,17 @@ class DbApiSession(Session):
         """A DB-API connection that does not commit by itself."""
 
     @abstractmethod
-    def prepare(self) -> None:
-        """Set up a new `connection` for exact values and for `timeout`."""
-
-    @abstractmethod
     def column(self, description: Sequence[Any]) -> Column: ...
 
     @abstractmethod
     def is_wrong_text(self, error: Exception) -> bool:
         """Whether the statement would fail whatever the data, the rights and the server's health."""
+
+    def prepare(self) -> None:
+        """Set up a new `connection` for exact values and for `timeout`."""
+
+    def new_cursor(self) -> Any:
+        return self.connection.cursor()
 
     def execute(self, sql: Sql) -> None:
         self.cursor.execute(*render(sql, self.marker))
@@ -47,11 +53,23 @@ class DbApiSession(Session):
         return driver_message(error)
 
     @classmethod
+    def explain_refusal(cls, url: URL, error: Exception) -> str:
+        """Why `connect` failed."""
+        return driver_message(error)
+
+    @classmethod
     def engine(cls, url: URL) -> Engine:
-        return create_engine(f"{url.drivername}://", creator=partial(cls.connect, url), poolclass=NullPool)
+        def connect() -> Any:
+            try:
+                return cls.connect(url)
+            except Exception as error:
+                raise SQLAlchemyError(cls.explain_refusal(url, error)) from None
+
+        return create_engine(f"{url.drivername}://", creator=connect, poolclass=NullPool)
 
     def __init__(self, url: URL, timeout: float) -> None:
-        self.url, self.timeout = url, timeout
+        self.url = url
+        self.timeout = min(filter(None, (timeout, float(str(url.query.get("statement_timeout", 0))))), default=0)
         self.connection: Any = None
         self.cursor: Any = None
         try:
@@ -59,11 +77,11 @@ class DbApiSession(Session):
             self.prepare()
         except Exception as error:
             self.close()
-            raise SourceError(f"cannot connect to {place_of(url)}: {self.explain(error)}") from None
+            raise SourceError(f"cannot connect to {place_of(url)}: {self.explain_refusal(url, error)}") from None
 
     def run(self, sql: Sql, streamed: bool) -> Rows:
         try:
-            cursor = self.cursor = self.connection.cursor()
+            cursor = self.cursor = self.new_cursor()
             self.execute(sql)
             columns = [self.column(one) for one in cursor.description or ()]
             read = self.row_reader()
@@ -94,9 +112,9 @@ class DbApiSession(Session):
 
     def is_alive(self) -> bool:
         try:
-            self.cursor = self.connection.cursor()
+            self.cursor = self.new_cursor()
             self.cursor.execute(self.probe)
-            self.cursor.fetchall()
+            self.cursor.fetchmany(2)
         except Exception:
             return False
         return self.reset()
@@ -104,3 +122,32 @@ class DbApiSession(Session):
     def close(self) -> None:
         with suppress(Exception):
             self.connection.close()
+
+
+def connect_timeout(url: URL) -> int:
+    return int(str(url.query.get("connect_timeout", 30)))
+
+
+def need_files(url: URL, *options: str) -> None:
+    for key in options:
+        if key in url.query and not Path(str(url.query[key])).exists():
+            raise ValueError(f"has the option {key}, and there is nothing at {url.query[key]}")
+
+
+def unfolded(name: str) -> str:
+    """For a database that puts every unquoted name into capitals."""
+    return name.lower() if name == name.upper() else name
+
+
+def converting(converters: Sequence[Callable[[Any], object] | None]) -> Callable[[Any], Row]:
+    """A row reader that passes each value but NULL through its column's converter, if there is one."""
+    needed = [(at, convert) for at, convert in enumerate(converters) if convert]
+
+    def read(row: Any) -> Row:
+        values = list(row)
+        for at, convert in needed:
+            if values[at] is not None:
+                values[at] = convert(values[at])
+        return tuple(values)
+
+    return read if needed else tuple

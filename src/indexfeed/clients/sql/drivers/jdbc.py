@@ -10,6 +10,7 @@ import jpype
 from sqlalchemy import Engine
 from sqlalchemy.engine import URL
 
+from indexfeed.clients.sql.drivers.dbapi import unfolded
 from indexfeed.clients.sql.drivers.jdbc_values import bind, reader
 from indexfeed.clients.sql.drivers.jvm import find_java, java, load_driver
 from indexfeed.clients.sql.messages import TIMED_OUT, place_of
@@ -131,7 +132,7 @@ class JdbcSession(Session):
 
     def _column(self, described: Any, at: int) -> Column:
         name = str(described.getColumnLabel(at))
-        shown = name.lower() if self._folds_up and name == name.upper() else name
+        shown = unfolded(name) if self._folds_up else name
         return Column(shown, str(described.getColumnTypeName(at)), quote(name, self._mark) if self._mark else name)
 
 

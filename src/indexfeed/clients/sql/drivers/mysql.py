@@ -13,19 +13,17 @@ from pymysql.converters import conversions
 from pymysql.cursors import SSCursor
 from sqlalchemy.engine import URL
 
-from indexfeed.clients.sql.drivers.dbapi import DbApiSession
-from indexfeed.clients.sql.hosts import is_this_machine
-from indexfeed.clients.sql.messages import driver_message
+from indexfeed.clients.sql.drivers.dbapi import DbApiSession, connect_timeout, need_files
+from indexfeed.clients.sql.hosts import addresses_of
+from indexfeed.clients.sql.messages import TIMED_OUT, driver_message
 from indexfeed.clients.sql.session import Column, Row, Sql, Unreadable, quote, render
-from indexfeed.model.errors import suggest
 
-_OPTIONS = ("charset", "connect_timeout", "ssl_ca", "ssl_cert", "ssl_key", "ssl_mode", "unix_socket")
-_SSL_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
 # The server's own limits would cut a result or a list of names short in silence, or hang up on a slow target.
 _SETUP = (
     "SET SESSION TRANSACTION READ ONLY",
     "SET sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, net_write_timeout = 86400",
 )
+_UNREACHABLE = (1040, 1053, 2003, 2006, 2013)
 _NOT_PERMITTED = (1044, 1142, 1143, 1227, 1370)
 _UNKNOWN_OR_AMBIGUOUS = (1052, 1054, 1060, 1146, 1222, 1241, 1305)
 
@@ -52,37 +50,20 @@ class MysqlSession(DbApiSession):
 
     @classmethod
     def complete(cls, url: URL) -> URL:
-        for key, value in url.query.items():
-            if key not in _OPTIONS or not isinstance(value, str):
-                raise ValueError(f'has the unknown or repeated option "{key}"; {suggest(key, _OPTIONS)}')
-        local = "unix_socket" in url.query or is_this_machine(url.host)
-        default = "preferred" if local and "ssl_ca" not in url.query else "verify_identity"
-        if (mode := str(url.query.get("ssl_mode", default)).lower()) not in _SSL_MODES:
-            raise ValueError(f"has an unknown ssl_mode; {suggest(mode, _SSL_MODES)}")
-        return url.set(drivername="mysql+pymysql", query={**url.query, "ssl_mode": mode})
+        need_files(url, "ssl_ca", "ssl_cert", "ssl_key")
+        return url.set(drivername="mysql+pymysql")
 
     @classmethod
     def connect(cls, url: URL) -> Any:
-        options: dict[str, Any] = dict(url.query)
-        connection: Any = pymysql.connect(
-            host=url.host,
-            port=url.port or 3306,
-            unix_socket=options.get("unix_socket"),
-            database=url.database or None,
-            user=url.username,
-            password=(url.password or "").encode(),  # the driver's own choice is Latin-1
-            charset="utf8mb4",  # whatever the URL says, since any other loses characters
-            connect_timeout=int(options.get("connect_timeout", 30)),
-            read_timeout=int(options.get("connect_timeout", 30)),
-            client_flag=CLIENT.FOUND_ROWS,
-            conv=_EXACT,
-            binary_prefix=True,
-            program_name="indexfeed",
-            ssl=_tls(options),
-            ssl_disabled=options["ssl_mode"] == "disabled",
-        )
-        connection._read_timeout = None  # it was for the greeting
-        return connection
+        """To the first host that answers."""
+        *others, last = addresses_of(url)
+        for host, port in others:
+            try:
+                return _connect(url, host, port)
+            except pymysql.OperationalError as error:
+                if error.args[0] not in _UNREACHABLE:
+                    raise
+        return _connect(url, *last)
 
     def prepare(self) -> None:
         # The server's own limit would also count the time that it waits for us to take more rows.
@@ -111,10 +92,14 @@ class MysqlSession(DbApiSession):
         return wrong and code not in _NOT_PERMITTED
 
     def explain(self, error: Exception) -> str:
-        message = driver_message(error)
-        if self.cursor is not None and isinstance(error.__context__, TimeoutError):
+        if isinstance(error.__context__, TimeoutError):
             self._stop_statement()
-            return "it ran into the statement timeout"
+            return TIMED_OUT
+        return driver_message(error)
+
+    @classmethod
+    def explain_refusal(cls, url: URL, error: Exception) -> str:
+        message = driver_message(error)
         if "SSL" in message:
             message += " (TLS is verified by default: add ?ssl_ca=FILE to the URL, or choose another ?ssl_mode=)"
         return message
@@ -132,8 +117,31 @@ class MysqlSession(DbApiSession):
 
     def _stop_statement(self) -> None:
         """The server does not notice that we have hung up until it has something to send."""
-        with suppress(pymysql.Error), closing(self.connect(self.url)) as other:
-            other.query(f"KILL QUERY {self.connection.thread_id():d}")
+        lost = self.connection  # on another of the hosts, its number would be somebody else's
+        with suppress(pymysql.Error, OSError), closing(_connect(self.url, lost.host, lost.port)) as other:
+            other.query(f"KILL QUERY {lost.thread_id():d}")
+
+
+def _connect(url: URL, host: str, port: int | None) -> Any:
+    options: dict[str, Any] = dict(url.query)
+    connection: Any = pymysql.connect(
+        host=host,
+        port=port or 3306,
+        unix_socket=options.get("unix_socket"),
+        database=url.database,
+        user=url.username,
+        password=(url.password or "").encode(),  # the driver's own choice is Latin-1
+        charset="utf8mb4",  # whatever the URL says, since any other loses characters
+        connect_timeout=connect_timeout(url),
+        read_timeout=connect_timeout(url),
+        client_flag=CLIENT.FOUND_ROWS,
+        conv=_EXACT,
+        program_name="indexfeed",
+        ssl=_tls(options),
+        ssl_disabled=options["ssl_mode"] == "disabled",
+    )
+    connection._read_timeout = None  # it was for the greeting
+    return connection
 
 
 def _tls(options: dict[str, Any]) -> ssl.SSLContext | None:
@@ -145,7 +153,7 @@ def _tls(options: dict[str, Any]) -> ssl.SSLContext | None:
     if not options["ssl_mode"].startswith("verify"):
         context.verify_mode = ssl.CERT_NONE
     if "ssl_cert" in options:
-        context.load_cert_chain(options["ssl_cert"], options.get("ssl_key"))
+        context.load_cert_chain(options["ssl_cert"], options.get("ssl_key"), options.get("ssl_key_password", ""))
     return context
 
 

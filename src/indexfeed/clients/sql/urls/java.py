@@ -3,20 +3,11 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import unquote
 
 from sqlalchemy.engine import URL
 
-from indexfeed.model.secrecy import conceal, mask_url
+from indexfeed.model.secrecy import mask_url
 
-_NAME = r"[\w.]*(?:password\d?|passwd|pwd|secret|accesstoken)\s*=\s*"
-_PASSWORDS = (
-    r"^jdbc:[\w:+-]+://[^/:@;?]*:([^;?]*)@",
-    r'^jdbc:oracle:\w+:[^/@]*/"?(.*?)"?@[^@]*$',
-    rf"[?&]{_NAME}([^&]*)",
-    rf"[;:]\s*{_NAME}(?:\{{((?:[^}}]|\}}\}})*)\}}|([^;]*))",
-    rf"[(,/]{_NAME}([^),]*)",
-)
 _EMBEDDED = re.compile(r"(?i)(jdbc:(?:h2:(?:file:)?|derby:(?:directory:)?|hsqldb:(?:file:)?))(?!\w{2,}:|//)([^;]+)(.*)")
 
 
@@ -24,11 +15,6 @@ def java_url(text: str, folder: Path, driver: str | None, jars: Sequence[Path]) 
     """The JDBC URL is the option `url`, and `database` is as much of it as a message may show."""
     if not (form := re.match(r"(?i)jdbc:([\w+-]+):", text)):
         raise ValueError("must begin with jdbc:NAME: when jars is set")
-    for pattern in _PASSWORDS:
-        for found in re.finditer(pattern, text, re.IGNORECASE | re.DOTALL):
-            password = (found[1] or found.groups("")[-1]).strip()
-            for spelling in (password, unquote(password), password.replace("}}", "}")):
-                conceal(spelling)
     if embedded := _EMBEDDED.fullmatch(text):
         path = str((folder / Path(embedded[2]).expanduser()).absolute())
         if ";" in path:

@@ -1,0 +1,95 @@
+"""SQL Server, through Microsoft's mssql-python."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from datetime import time
+from typing import Any
+
+import mssql_python
+from sqlalchemy.engine import URL
+
+from indexfeed.clients.sql.drivers.dbapi import OUR_OPTIONS, DbApiSession, connect_timeout, converting, need_files
+from indexfeed.clients.sql.messages import TIMED_OUT
+from indexfeed.clients.sql.session import Column, Row, Sql
+from indexfeed.model.secrecy import redact
+
+# The driver tells no error's number, and the state 42000 also stands for missing rights and for some bad values.
+_UNKNOWN = ("Base table or view not found", "Column not found", "COUNT field incorrect")
+_WRONG_TEXT = re.compile(
+    "Incorrect syntax|could not be bound|Ambiguous column|is not a recognized|Could not find stored procedure"
+    "|Must declare|invalid in the (select list|ORDER BY)|ORDER BY clause is invalid|specified multiple times"
+    "|No column name was specified"
+)
+
+
+class MssqlSession(DbApiSession):
+    """SQL Server has no read-only transactions, so each is rolled back."""
+
+    max_parameters = 2000
+
+    @classmethod
+    def complete(cls, url: URL) -> URL:
+        need_files(url, "ServerCertificate")
+        if url.query.get("Trusted_Connection") == "yes" and (url.password or "Authentication" in url.query):
+            raise ValueError(
+                "asks for integrated authentication, which logs in as the account that runs indexfeed;"
+                " remove either that or the password and any other authentication"
+            )
+        return url.set(drivername="mssql+mssqlpython")
+
+    @classmethod
+    def connect(cls, url: URL) -> Any:
+        mssql_python.pooling(enabled=False)  # it would keep a closed connection open, with the ledger's locks
+        return mssql_python.connect(
+            connection_string(url), autocommit=False, timeout=connect_timeout(url), native_uuid=True
+        )
+
+    def prepare(self) -> None:
+        self.connection.timeout = min(math.ceil(self.timeout), 65_534)  # the most that ODBC's driver takes
+
+    def execute(self, sql: Sql) -> None:
+        super().execute(sql)
+        while not self.cursor.description and self.cursor.nextset():  # a procedure may first report counts of rows
+            pass
+
+    def column(self, description: Sequence[Any]) -> Column:
+        name, type = description[:2]
+        return Column(name, type.__name__, f"[{name.replace(']', ']]')}]")
+
+    def row_reader(self) -> Callable[[Any], Row]:
+        return converting([time.isoformat if one[1] is time else None for one in self.cursor.description or ()])
+
+    def is_wrong_text(self, error: Exception) -> bool:
+        return getattr(error, "driver_error", None) in _UNKNOWN or bool(_WRONG_TEXT.search(str(error)))
+
+    def explain(self, error: Exception) -> str:
+        return TIMED_OUT if getattr(error, "driver_error", None) == "Timeout expired" else _message(error)
+
+    @classmethod
+    def explain_refusal(cls, url: URL, error: Exception) -> str:
+        message = _message(error)
+        if re.search("SSL|certificate|[Ee]ncrypt", message):
+            message += (
+                " (TLS is verified by default: add serverCertificate=FILE to the URL,"
+                " or choose trustServerCertificate=true or encrypt=false)"
+            )
+        return message
+
+
+def connection_string(url: URL) -> str:
+    options = {key: str(value) for key, value in url.query.items() if key not in OUR_OPTIONS}
+    instance = options.pop("instance", None)
+    options["Server"] = f"tcp:{url.host}\\{instance}" if instance else f"tcp:{url.host},{url.port or 1433}"
+    options["Database"] = url.database or ""
+    if not (url.username or url.password or "Authentication" in options):
+        options.setdefault("Trusted_Connection", "yes")
+    if options.get("Trusted_Connection") != "yes":
+        options |= {"UID": url.username or "", "PWD": url.password or ""}
+    options["ConnectRetryCount"] = "0"  # a connection that came back by itself would have lost its locks
+    return ";".join(f"{key}={{{value.replace('}', '}}')}}}" for key, value in options.items() if value)
+
+
+def _message(error: Exception) -> str:
+    text = redact(getattr(error, "ddbc_error", "") or str(error))
+    return " ".join(re.sub(r"\[(Microsoft|SQL Server|ODBC Driver[^\]]*)\]", " ", text).split())

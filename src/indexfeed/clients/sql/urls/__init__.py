@@ -1,0 +1,1 @@
+"""What each database's URLs mean, in the JDBC and the SQLAlchemy spelling. No driver is imported here."""

@@ -104,6 +104,35 @@ def test_values_find_their_row_when_bound_again(h2, in_samoa):
     assert found == [[(value,)] for value in values]
 
 
+class BeforeJavaTime:
+    """A result or statement as a driver from before JDBC 4.2 gives it."""
+
+    def __init__(self, modern):
+        self._modern = modern
+
+    def __getattr__(self, name):
+        from indexfeed.clients.sql.drivers.jvm import java
+
+        if name in ("getObject", "setObject"):
+            raise java("java.lang.AbstractMethodError")()
+        return getattr(self._modern, name)
+
+
+def test_old_driver_gives_and_takes_the_same_dates(h2, in_samoa):
+    from indexfeed.clients.sql.drivers.jdbc_values import bind, reader
+
+    values = fill(h2, [case for case in KEYS if case[0].startswith(("DATE", "TIME"))])
+
+    with connect(**h2.settings) as session:
+        statement = session._connection.prepareStatement("SELECT * FROM t WHERE (c0, c1, c2, c3) = (?, ?, ?, ?)")
+        for at, value in enumerate(values, 1):
+            bind(BeforeJavaTime(statement), at, value)
+        results = statement.executeQuery()
+
+        assert results.next()
+        assert tuple(reader(BeforeJavaTime(results), at)() for at in (1, 2, 3, 4)) == values
+
+
 def test_names_that_the_database_put_in_capitals_come_in_lower_case(h2):
     with connect(**h2.settings) as session:
         columns = session.run(['SELECT 1 AS id, 2 AS "Mi""xed"'], streamed=False).columns

@@ -3,7 +3,7 @@
 import pickle
 import time
 from contextlib import closing
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime
 from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +13,7 @@ import pytest
 
 from indexfeed.clients.sql.session import BadQuery, Bound, Unreadable
 from indexfeed.model.errors import SourceError
+from tests.clients.certificates import certify
 from tests.clients.sessions import closed_port, connect, select
 from tests.conftest import need
 from tests.servers.mariadb import MariaDb, find_server
@@ -192,24 +193,6 @@ def test_init_writes_a_job_that_works_and_holds_no_password(mariadb, url, shop, 
     assert f'url = "mysql://{user}@{place}"' in text
     assert "scan. To extract the text of a BLOB" in text
     assert "same" not in text.replace(shop.folder.name[:20], "")
-
-
-def certify(folder, name):
-    """A certificate for localhost that is its own authority."""
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import ec
-
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    subject = x509.Name.from_rfc4514_string(f"CN={name}")
-    certificate = (
-        x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
-    (folder / f"{name}.pem").write_bytes(certificate.public_bytes(pem))
-    (folder / f"{name}.key").write_bytes(key.private_bytes(pem, form, serialization.NoEncryption()))
 
 
 @pytest.fixture(scope="module")

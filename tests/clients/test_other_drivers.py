@@ -1,6 +1,10 @@
 """SQL Server, Oracle and Db2, which have no server here: the drivers' own parsers, and stand-in connections."""
 
 import pickle
+import socket
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta, timezone
 from decimal import Decimal
 from importlib.util import find_spec
@@ -16,11 +20,11 @@ from sqlalchemy import Column, Integer, LargeBinary, MetaData, String, Table, ty
 from sqlalchemy.exc import SQLAlchemyError
 
 from indexfeed.clients.sql.drivers import driver_for
-from indexfeed.clients.sql.messages import driver_message
 from indexfeed.clients.sql.session import BadQuery, Bound
 from indexfeed.clients.sql.url import parse_url
 from indexfeed.model.errors import SourceError
 from indexfeed.sources.sql.propose import propose
+from tests.clients.certificates import certify
 from tests.clients.sessions import closed_port, connect, select
 from tests.conftest import need
 
@@ -292,7 +296,7 @@ def test_db2s_errors_are_told_apart(ibm, text, kind, words):
         ("jdbc:sqlserver://127.0.0.1:{};database=shop;loginTimeout=1", "Login timeout expired|TCP Provider"),
         ("jdbc:oracle:thin:@tcps://127.0.0.1:{}/shop", r"refused.*or choose \?protocol=tcp"),
         (
-            "jdbc:db2://127.0.0.1:{}/shop:sslConnection=true;loginTimeout=1;",
+            "jdbc:db2://127.0.0.1:{}/shop:sslConnection=true;",
             "^[^[]*SQL30081N.*or choose sslConnection=false",
         ),
     ],
@@ -302,12 +306,48 @@ def test_real_driver_takes_the_arguments_and_names_a_closed_port(form, words):
         url = parse_url(form.format(port), Path(), "feed", "open sesame")
         with pytest.raises(SourceError, match=words) as failure:
             driver_for(url)(url, 0)
-        with pytest.raises(SQLAlchemyError) as engine_failure:
-            driver_for(url).engine(url).connect()
 
     assert str(failure.value).startswith(f"cannot connect to feed@127.0.0.1:{port}/shop: ")
-    assert str(failure.value).partition(": ")[2][:8] == driver_message(engine_failure.value)[:8]
-    assert "sesame" not in f"{failure.value} {engine_failure.value}"
+    assert "sesame" not in str(failure.value)
+
+
+@pytest.mark.parametrize("text", ["mssql://u@db/shop", "oracle://u@db/shop", "db2://u@db/shop"])
+def test_engine_has_the_dialect_and_reports_any_failure_as_sqlalchemys(monkeypatch, text):
+    url = parse_url(text, Path())
+    monkeypatch.setattr(driver_for(url), "connect", MagicMock(side_effect=OSError("no way through")))
+    engine = driver_for(url).engine(url)
+
+    with pytest.raises(SQLAlchemyError, match=r"^no way through$"):
+        engine.connect()
+    assert engine.dialect.name == url.get_backend_name().replace("db2", "ibm_db_sa")
+
+
+@pytest.mark.parametrize(
+    ("host", "authority", "words"),
+    [
+        ("localhost", "server", "closed the connection"),
+        ("localhost", "stranger", "CERTIFICATE_VERIFY_FAILED"),
+        ("127.0.0.1", "server", "name on the server certificate does not match"),
+    ],
+)
+def test_oracles_driver_speaks_only_to_a_verified_server(tmp_path, host, authority, words):
+    certify(tmp_path, "server")
+    certify(tmp_path, "stranger")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
+
+    def listen():
+        with suppress(OSError), context.wrap_socket(server.accept()[0], server_side=True) as client:
+            return client.recv(1000)
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as threads:
+        server.settimeout(30)
+        heard = threads.submit(listen)
+        url = f"jdbc:oracle:thin:u/pw@tcps://{host}:{server.getsockname()[1]}/shop?ssl_ca={authority}.pem"
+        with pytest.raises(SourceError, match=words):
+            connect(url, folder=tmp_path)
+
+    assert bool(heard.result()) == (words == "closed the connection")
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def reader(results: Any, at: int) -> Callable[[], object]:
         return partial(_decimal, results, at)
     if type in _FLOATS:  # the digits that Java prints: a REAL 0.1 would otherwise widen to 0.10000000149
         return _reading(partial(results.getObject, at), lambda value: float(str(value.toString())))
-    if type == _BOOLEAN or (type == _BIT and described.getPrecision(at) <= 1):
+    if type == _BOOLEAN or (type == _BIT and (name != "bit" or described.getPrecision(at) == 1)):
         return partial(_boolean, results, at)
     if type in _BINARY:
         return _reading(partial(results.getBytes, at), bytes)

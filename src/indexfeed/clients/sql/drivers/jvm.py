@@ -11,6 +11,7 @@ from indexfeed.model.errors import SourceError
 
 _OPTIONS = (
     "-Xrs",  # leaves Ctrl-C and SIGTERM to Python
+    "-Duser.timezone=UTC",  # some drivers pass even a LocalDateTime through this zone, and miss the hours that it skips
     "-Djava.awt.headless=true",
     "-Dderby.stream.error.method=java.io.OutputStream.nullOutputStream",  # or it leaves a log in the current folder
 )

@@ -14,7 +14,9 @@ CREATE TABLE ticket (
     changed_at DATETIME
 );
 CREATE TABLE comment (id INTEGER PRIMARY KEY, ticket_id INTEGER, author TEXT, body TEXT);
-CREATE TABLE attachment (id INTEGER PRIMARY KEY, ticket_id INTEGER, name TEXT, data BLOB, uploaded_at DATETIME);
+CREATE TABLE attachment (
+    id INTEGER PRIMARY KEY, ticket_id INTEGER, name TEXT, extension TEXT, data BLOB, uploaded_at DATETIME
+);
 
 INSERT INTO project VALUES (1, 'Office IT'), (2, 'Payroll');
 INSERT INTO project_group VALUES (1, 'support'), (1, 'facilities'), (2, 'personnel');
@@ -29,11 +31,12 @@ INSERT INTO comment VALUES
     (3, 3, 'accountant', 'The hours will be paid in March.');
 """
 ATTACHMENTS = [
-    (1, 1, "printer.log.gz", gzip.compress(b"14:02 paper sensor tripped in tray 2\n"), "2025-03-03 14:05:00"),
+    (1, 1, "printer.log.gz", "gz", gzip.compress(b"14:02 paper sensor tripped in tray 2\n"), "2025-03-03 14:05:00"),
     (
         2,
         3,
         "timesheet.html",
+        "html",
         b"<html><body><p>Stocktaking on Saturday: 9 hours</p></body></html>",
         "2025-03-05 11:20:00",
     ),
@@ -42,4 +45,4 @@ ATTACHMENTS = [
 Path("helpdesk.db").unlink(missing_ok=True)
 with closing(sqlite3.connect("helpdesk.db")) as database, database:
     database.executescript(TABLES)
-    database.executemany("INSERT INTO attachment VALUES (?, ?, ?, ?, ?)", ATTACHMENTS)
+    database.executemany("INSERT INTO attachment VALUES (?, ?, ?, ?, ?, ?)", ATTACHMENTS)

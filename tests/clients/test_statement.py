@@ -49,7 +49,8 @@ def test_anything_but_one_query_that_reads_is_refused(text, reason):
     [
         (
             "mssql",
-            ";WITH a AS (SELECT TOP 9 * FROM t ORDER BY x) SELECT id, tag FROM a ORDER BY id, a.place DESC OPTION (FAST 1)",
+            ";WITH a AS (SELECT TOP 9 * FROM t ORDER BY x) SELECT id, tag FROM a ORDER BY id, a.place DESC"
+            " OPTION (FAST 1)\nGO\n",
             'WITH a AS (SELECT TOP 9 * FROM t ORDER BY x) SELECT q."id", q."tag" FROM (SELECT id, tag , a.place AS'
             ' indexfeed_order_1 FROM a ) q WHERE q."id" IN (?, ?) ORDER BY q."id" , q.indexfeed_order_1 DESC'
             " OPTION (FAST 1)",

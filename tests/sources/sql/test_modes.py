@@ -167,6 +167,13 @@ def test_permissions_change_though_the_version_does_not(each_shop, mode, merge, 
     assert (shop.ids("--as", "ann"), shop.ids("--as", "cy")) == ([], ["1"])
 
 
+def test_listed_permissions_that_are_not_those_of_the_query_open_nothing(shop):
+    two_stage(shop.stock(), "batched", "id, 1 AS version, 'cy' AS owner, readers, blocked")
+
+    assert [shop.json("sync", status=3)["failed"] for _ in range(2)] == [3, 3]
+    assert shop.ids("--as", "cy") == []
+
+
 def test_changed_query_is_fetched_again_though_the_versions_are_the_same(shop):
     two_stage(shop.bulk(3), "batched", "id, 1 AS version", "id, title").json("sync")
 
@@ -205,6 +212,13 @@ def test_heavy_rows_are_read_a_few_at_a_time(shop, traffic):
 
     assert shop.json("sync")["added"] == 150
     assert max(len(rows) for text, _, rows in traffic if "image" in text) < 50
+
+
+def test_row_past_the_limit_fails_alone(maria_shop, monkeypatch):
+    monkeypatch.setattr("indexfeed.sources.sql.lookup.MAX_RECORD_BYTES", 1000)
+    two_stage(maria_shop.bulk(2), "row", columns="id, repeat('x', 600 * id) AS padding")
+
+    assert counts(maria_shop.json("sync", status=3)) == {"added": 1, "failed": 1}
 
 
 def test_columns_that_shift_during_a_run_stop_it(shop, monkeypatch):

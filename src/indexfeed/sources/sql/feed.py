@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from datetime import datetime
 from decimal import Decimal
 from itertools import islice
 from zoneinfo import ZoneInfo
@@ -36,11 +37,9 @@ class Feed:
     def position(self) -> str | None:
         """Ask before reading, so that nothing falls between the two."""
         top = self._highest([])
-        if isinstance(top, Unreadable) or (isinstance(top, float | Decimal) and not math.isfinite(top)):
-            return None
-        if (limit := horizon(top)) is not None:
+        if (limit := horizon(datetime.max if isinstance(top, Unreadable) else top)) is not None:
             top = self._highest([f"{self._column} <= ", Bound(limit)])
-        if top is None:
+        if top is None or isinstance(top, Unreadable) or (isinstance(top, float | Decimal) and not math.isfinite(top)):
             return None
         self._since(top)  # an overlap of the wrong kind is reported now, not on the first night
         return typed_text.dumps([top])

@@ -1,5 +1,6 @@
 """From the rows of the listing query to entries, and from entries to documents."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -15,7 +16,7 @@ from indexfeed.sources.sql.pace import BATCH_BYTES, MAX_RECORD_BYTES, TOO_LARGE,
 from indexfeed.sources.sql.parallel import in_parallel
 from indexfeed.sources.sql.plain import PlainRows, id_or_nothing, unidentified
 from indexfeed.sources.sql.queries import Queries
-from indexfeed.sources.sql.records import Assembler, Record
+from indexfeed.sources.sql.records import Assembler, Record, unmerged
 from indexfeed.sources.sql.second_stage import SecondStage, Stages
 from indexfeed.sources.sql.settings import SqlSettings
 from indexfeed.sources.sql.spool import Spool
@@ -48,16 +49,18 @@ class Lister:
 
     def look_up(self, keys: Mapping[str, Row]) -> Iterator[ScanOutcome]:
         """The present entry, or Gone, for each id."""
-        asked = (Record(id, key, [], [None]) for id, key in keys.items())
+        asked = deque(Record(id, key, [], [None]) for id, key in keys.items())
         for found in self._stages.listing().filled(asked):
             yield from (Gone(one.id) for one in found if one.parts[0] == [])
             failed = [replace(self._record(one.id, [], one.key), error=one.error) for one in found if one.error]
             yield [self._assembler.entry(record) for record in failed]
             if self._settings.is_plain:
                 entries, others, _ = self._plain.outcomes([row for one in found for row in one.parts[0] or ()])
-                yield from (*others, *_unrepeated(entries))
+                live = {entry.id for entry in entries}
+                yield from (one for one in others if isinstance(one, Gone) and one.id not in live)
+                yield _unrepeated(entries)
             else:
-                records = [self._record(one.id, rows) for one in found if (rows := one.parts[0])]
+                records = deque(self._record(one.id, rows) for one in found if (rows := one.parts[0]))
                 for filled in self._scanning.filled(records):
                     yield from self._outcomes(filled, is_feed=True)
 
@@ -66,7 +69,7 @@ class Lister:
         yield from map(self._plain.fetched, rows) if rows else ()
         stage = self._stages.fetching
         # Copies, since the entries outlive this, and must not keep what is read for them.
-        unread = (
+        unread = deque(
             replace(record, parts=[None if at in stage.lookups else part for at, part in enumerate(record.parts)])
             for entry in entries
             if type(record := entry.payload) is Record
@@ -108,9 +111,9 @@ class Lister:
                         _add_up(sums, records)
                     yield from self._outcomes(records, is_feed=False)
 
-    def _batches(self, spool: Spool, most: int, sums: Sums | None) -> Iterator[list[Record]]:
+    def _batches(self, spool: Spool, most: int, sums: Sums | None) -> Iterator[deque[Record]]:
         listing = self._layout.listing
-        batch, total = [], 0
+        batch, total = deque[Record](), 0
         for rows, size in spool.groups():
             record = self._record(id_or_nothing(listing.key_of(rows[0])), rows)
             record.scope = sums.scope(rows[0]) if sums else ""
@@ -118,7 +121,7 @@ class Lister:
             batch.append(record)
             if len(batch) >= most or (total := total + size) > BATCH_BYTES:
                 yield batch
-                batch, total = [], 0
+                batch, total = deque(), 0
         if batch:
             yield batch
 
@@ -170,13 +173,13 @@ def _add_up(sums: Sums, records: list[Record]) -> None:
             sums.add(record.scope, part, rows or ())
 
 
-def _unrepeated(entries: list[Entry]) -> Iterator[ScanOutcome]:
+def _unrepeated(entries: list[Entry]) -> list[Entry]:
     """In a feed the last copy of an id would win, with its own readers."""
     copies: dict[str, list[Entry]] = {}
     for entry in entries:
         copies.setdefault(entry.id, []).append(entry)
     for id, same in copies.items():
         if len(same) > 1:
-            error = f"the query returns {len(same)} rows with this id; to join them, set merge = true"
-            same[0] = replace(same[0], version="", acl=None, payload=Record(id, (), [], [None], error=error))
-    yield [same[0] for same in copies.values()]
+            failed = Record(id, (), [], [None], error=unmerged(len(same)))
+            same[0] = replace(same[0], version="", acl=None, payload=failed)
+    return [same[0] for same in copies.values()]

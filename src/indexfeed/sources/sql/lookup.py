@@ -8,7 +8,7 @@ from indexfeed.clients.sql.database import Database
 from indexfeed.clients.sql.pool import Outage
 from indexfeed.clients.sql.session import Row, Rows, Sql
 from indexfeed.model.errors import SourceError
-from indexfeed.sources.sql.pace import MAX_RECORD_BYTES, TOO_LARGE, Pace, weight
+from indexfeed.sources.sql.pace import MAX_RECORD_BYTES, Pace, weight
 from indexfeed.sources.sql.plain import id_or_nothing
 from indexfeed.sources.sql.table import Table
 
@@ -75,10 +75,8 @@ class Lookup:
             pace.saw(len(batch), more := weight(batch))
             taken += batch
             size += more
-            if ids > 1 and size > 2 * BUDGET:
+            if size > (2 * BUDGET if ids > 1 else MAX_RECORD_BYTES):
                 raise Heavy
-            if size > MAX_RECORD_BYTES:
-                raise SourceError(TOO_LARGE)
         return taken if self.only is None else [self._padded(row, self.only) for row in taken], size
 
     def _padded(self, row: Row, only: Sequence[int]) -> Row:

@@ -5,6 +5,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from indexfeed.clients.sql.session import Row
@@ -34,6 +35,10 @@ class Record(Struct):
     error: str | None = None
 
 
+def unmerged(rows: int) -> str:
+    return f"the query returns {rows} rows with this id; to join them, set merge = true"
+
+
 class Assembler:
     def __init__(self, layout: Layout, settings: SqlSettings) -> None:
         self.acls = RowAcls(layout.rule)
@@ -49,6 +54,7 @@ class Assembler:
         self._acl_needs_fetch = (
             settings.merges and layout.version is not None and any(at is not None for at in layout.acl)
         )
+        self._acl_is_listed = layout.version is not None and bool(layout.listed_acl) and not self._acl_needs_fetch
         tables = [(layout.main, layout.version is not None), *((c.table, bool(c.versioned)) for c in layout.children)]
         # A version column says nothing of a change to the query.
         texts = [table.statement.text for table, by_version in tables if by_version]
@@ -84,9 +90,12 @@ class Assembler:
         if record.error:
             return Failed(record.id, record.error)
         if len(rows) > 1 and not self._settings.merges:
-            return Failed(record.id, f"the query returns {len(rows)} rows with this id; to join them, set merge = true")
+            return Failed(record.id, unmerged(len(rows)))
         try:
             acl = self._acl(record)
+            # Later changes of permissions are taken from ids_query alone, so its columns must mean the same.
+            if self._acl_is_listed and acl != self._acl(replace(record, parts=[None, *children])):
+                return Failed(record.id, "ids_query and query give it different permissions, or they have just changed")
         except ValueError as error:
             return Failed(record.id, str(error))
         row, attributes = wide_row(self._layout, rows, children)

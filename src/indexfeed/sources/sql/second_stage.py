@@ -1,7 +1,7 @@
 """Reads what the listing query left out of records. A batch that fails is halved until the bad row is alone."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from indexfeed.clients.sql.database import Database
 from indexfeed.clients.sql.pool import Outage
@@ -9,7 +9,7 @@ from indexfeed.clients.sql.session import Bound, Row, Sql
 from indexfeed.model.errors import SourceError, describe
 from indexfeed.sources.sql.layout import Layout
 from indexfeed.sources.sql.lookup import BUDGET, Heavy, Lookup
-from indexfeed.sources.sql.pace import Pace
+from indexfeed.sources.sql.pace import TOO_LARGE, Pace
 from indexfeed.sources.sql.records import Record
 from indexfeed.sources.sql.settings import SqlSettings
 from indexfeed.sources.sql.table import Table, blanks, listed
@@ -26,10 +26,11 @@ class SecondStage:
         self.lookups = lookups
         self._pace = Pace(batch_size, BUDGET, first=batch_size)
 
-    def filled(self, records: Iterable[Record]) -> Iterator[list[Record]]:
-        """In pieces of bounded size. Raises Outage if no row is to blame; else a record carries its own error."""
-        waiting = deque(records)
-        del records  # or what has been read for them would be held to the end
+    def filled(self, waiting: deque[Record]) -> Iterator[list[Record]]:
+        """Empties `waiting` in pieces of bounded size, so that nothing holds all that is read.
+
+        Raises Outage if no row is to blame. Otherwise a record carries its own error.
+        """
         while waiting:
             halves = [[waiting.popleft() for _ in range(min(self._pace.count, len(waiting)))]]
             while halves:
@@ -52,7 +53,10 @@ class SecondStage:
                     found, size = lookup.rows({record.id: record.key for record in some})
                 except Heavy:
                     self._pace.saw(len(records), 2 * BUDGET)
-                    return False
+                    if len(records) > 1:
+                        return False
+                    records[0].error = TOO_LARGE
+                    continue
                 except Outage:
                     raise
                 except SourceError as error:

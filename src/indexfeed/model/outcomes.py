@@ -50,6 +50,12 @@ class Gone(Struct, frozen=True):
     id: str
 
 
+class Missing(Struct, frozen=True):
+    """A fetch found nothing, which is no proof of a delete. It counts as if the scan had not listed the item."""
+
+    id: str
+
+
 class Unidentified(Struct, frozen=True):
     """An item that has no usable id."""
 
@@ -119,7 +125,7 @@ class Failed(Struct, frozen=True):
 
 ScopeOutcome: TypeAlias = ScopeListed | ScopeUnchanged | ScopeFailed | ScopeDenied | ScopeEmptied
 ScanOutcome: TypeAlias = list[Entry] | Gone | Unidentified | Partition | Cursor | ScopeOutcome
-FetchOutcome: TypeAlias = Fetched | Gone | Skipped | Failed
+FetchOutcome: TypeAlias = Fetched | Gone | Missing | Skipped | Failed
 
 
 def id_fault(id: str) -> str | None:

@@ -51,7 +51,7 @@ class SecretValue:
         """All of it that may be shown."""
         if self.text is None:
             return f"env:{self.env}" if self.env else f"file:{self.file}"
-        return mask_url(self.text) if "://" in self.text else "***"
+        return mask_url(self.text) if "://" in self.text or self.text.lower().startswith("jdbc:") else "***"
 
 
 def _in_job_folder(path: Path, info: ValidationInfo) -> Path:

@@ -122,7 +122,7 @@ class ChangeFeed(ABC):
 
     @abstractmethod
     def find(self, locators: Mapping[str, str | None]) -> Iterable[ScanOutcome]:
-        """The present entry, or `Gone`, for each id that failed after the cursor had passed it."""
+        """The present entry, or `Gone`, for ids that failed after the cursor had passed them. The rest stay failed."""
 
 
 def feed_of(source: Source[Any]) -> ChangeFeed | None:

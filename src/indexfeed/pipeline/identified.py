@@ -51,7 +51,7 @@ class Identified(Source[SourceSettings]):
         for outcome in self._inner.fetch([entry.payload for entry in entries]):
             if isinstance(outcome, Fetched):
                 yield self._renamed(outcome, outer[outcome.entry.id])
-            elif isinstance(outcome, Gone) and self._keys:
+            elif isinstance(outcome, Gone | outcomes.Missing) and self._keys:
                 yield Failed(outer[outcome.id].id, "it moved or vanished during the run")
             else:
                 yield replace(outcome, id=outer[outcome.id].id)
@@ -69,7 +69,7 @@ class Identified(Source[SourceSettings]):
                     found.append(replace(self._entry(outcome), payload=entry, scope=entry.scope))
                 except ValueError as error:
                     yield outcomes.Unidentified(f"{entry.id} has no key: {error}", entry.scope)
-            elif self._keys and isinstance(outcome, Gone | Skipped):
+            elif self._keys and isinstance(outcome, Gone | outcomes.Missing | Skipped):
                 del waiting[entry.id]
             elif self._keys and isinstance(outcome, Failed):
                 del waiting[entry.id]

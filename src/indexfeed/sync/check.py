@@ -14,6 +14,7 @@ from indexfeed.model.outcomes import (
     Entry,
     Failed,
     Fetched,
+    Missing,
     Partition,
     ScopeDenied,
     ScopeFailed,
@@ -105,6 +106,8 @@ def _source(parts: Parts, name: str, part: PartCheck) -> None:
             content = document.content and document.content[:_CONTENT_SHOWN]
             part.samples.append(Sample(document.id, document.title, content, document.fields, acl.allow, acl.deny))
             part.notes += [f"{document.id}: {note}" for note in document.notes]
+        elif isinstance(result, Missing):
+            part.notes.append(f"{result.id}: it was listed, but could not be found")
         elif isinstance(result, Failed | Skipped):
             part.notes.append(f"{result.id}: {result.reason}")
             part.status = "partial" if isinstance(result, Failed) else part.status

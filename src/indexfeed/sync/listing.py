@@ -26,6 +26,10 @@ class Seen:
         self._bits[at] = byte | bit
         return not byte & bit
 
+    def discard(self, number: int) -> None:
+        if number in self:
+            self._bits[number >> 3] ^= 1 << (number & 7)
+
     def __contains__(self, number: int) -> bool:
         return number >> 3 < len(self._bits) and bool(self._bits[number >> 3] & 1 << (number & 7))
 
@@ -65,6 +69,11 @@ class Listing:
         self.unsettled_scopes.add(escaped(scope))
         if len(self.problems) < _PROBLEMS_KEPT:
             self.problems.append(Problem(storable(scope), storable(reason)))
+
+    def unsee(self, number: int) -> None:
+        """Take back that an entry of the ledger was listed."""
+        self.found_again -= number in self.seen
+        self.seen.discard(number)
 
     def note_gone(self, ids: Sequence[str]) -> None:
         self._any_gone = self._any_gone or bool(ids)

@@ -35,6 +35,8 @@ class Sender:
 
     def __init__(self, book: SourceLedger, target: Target[Any], resolver: Resolver | None) -> None:
         """Without a resolver, ACLs are left as they are unless the document is to be hidden."""
+        self.released_acls = False
+        """Whether an item has lost an ACL, which the ledger may now be keeping for none."""
         self._book = book
         self._target = target
         self._resolver = resolver
@@ -92,6 +94,8 @@ class Sender:
                     acls.append(sent.acl)
             elif old and new.content is not None:
                 new.sent_acl = old.sent_acl
+            if old and old.acl and (old.acl != new.acl or old.sent_acl != new.sent_acl):
+                self.released_acls = True
             if old and old.suspect and not new.suspect:
                 new.suspect = old.suspect
         if number:

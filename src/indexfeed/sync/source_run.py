@@ -190,9 +190,8 @@ class SourceRun:
     @contextmanager
     def _delivering(self, resolver: Resolver | None) -> Iterator[tuple[Delivery, Tally]]:
         book, target, job = self._book, self._target, self._parts.settings
-        delivery = Delivery(
-            book, target, Sender(book, target, resolver), job.workers, job.commit_interval, self._control
-        )
+        sender = Sender(book, target, resolver)
+        delivery = Delivery(book, target, sender, job.workers, job.commit_interval, self._control)
         tally = Tally(self._report, book, delivery)
         try:
             with delivery:
@@ -200,12 +199,12 @@ class SourceRun:
         finally:
             tally.count()
         tally.judge(suspects_are_checked=isinstance(target, Listable), in_job=resolver is not None)
+        if sender.released_acls:
+            book.acls.prune()
 
     def _tidy(self, read_to_its_end: bool) -> None:
-        book, report = self._book, self._report
+        book = self._book
         forget_before = steps.now() - int(self._parts.settings.remember_deletes)
         if 0 < book.census().oldest_delete < forget_before:
             book.prune_deleted(forget_before)
-        if report.updated or report.acl_updated or report.deleted:
-            book.acls.prune()
         book.update(last_good=steps.now() if read_to_its_end else book.state.last_good, census=book.census())

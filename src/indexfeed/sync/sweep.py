@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 
 from msgspec.structs import replace
 from sqlalchemy import Row
 
 from indexfeed.clients.scratch import scratch_database
+from indexfeed.ledger.database import chunks
 from indexfeed.ledger.item import UNKNOWN, Item
 from indexfeed.ledger.source_ledger import Baseline, SourceLedger
 from indexfeed.model.errors import storable
@@ -23,7 +25,7 @@ from indexfeed.sync.work import REPORTED_GONE
 _HIDDEN_WHILE_HELD = "its delete is held"
 _RULE_CHANGED = "the source's acl setting has changed since it was last listed"
 _BATCH = 2000
-_FEW_SCOPES = 500
+_FEW_SCOPES = 4000
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Sweep:
             rest = [scope for scope in sizes if covering(scope, listing.unchanged_scopes) is None]
             if len(rest) <= _FEW_SCOPES:
                 listing.unchanged += sum(sizes.values()) - sum(sizes[scope] for scope in rest)
-                return self._book.live_numbers(rest) if rest else ()
+                return chain.from_iterable(map(self._book.live_numbers, chunks(rest)))
         return self._book.live_numbers()
 
     def _was_listed(self, item: Item) -> bool:

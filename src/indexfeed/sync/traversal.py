@@ -90,6 +90,8 @@ class Traversal:
             )
             self._settle_repeats(whole=not checkpoints and self._listing.complete)
         self._listing.unsettled_scopes |= self._route.work.drifted
+        while missing := self._route.work.missing:
+            self._listing.unsee(missing.pop())
         self._book.checkpoints.clear()
         if self._listing.complete:
             self._book.cursors.put(positions)

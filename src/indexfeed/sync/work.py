@@ -1,5 +1,6 @@
 """What a worker does with changed entries: fetch, run the pipeline, and decide the step for every document."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -10,7 +11,7 @@ from indexfeed.ledger.item import Item
 from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.acl import Acl
 from indexfeed.model.errors import escaped, storable
-from indexfeed.model.outcomes import Entry, Failed, Fetched, Gone, Skipped, containers_of
+from indexfeed.model.outcomes import Entry, Failed, Fetched, Gone, Missing, Skipped, containers_of
 from indexfeed.model.source import Source
 from indexfeed.pipeline.pipeline import Pipeline, Processed
 from indexfeed.pipeline.stages import Ready, Result
@@ -32,6 +33,8 @@ class Work:
         self.required = required
         self.drifted: set[str] = set()
         """Scopes in which a fetch found something other than what the scan had listed."""
+        self.missing = array("q")
+        """The numbers of the entries that the ledger has, and that were listed but could not be found."""
         self._book = book
         self._source = source
         self._pipeline = pipeline
@@ -59,6 +62,9 @@ class Work:
                 self._note_drift(change.entry, outcome)
                 if isinstance(outcome, Gone):
                     batch += self._remove(change.item, members.get(id, ())) if change.item and change.item.live else []
+                elif isinstance(outcome, Missing):
+                    if change.item and change.item.live and not change.item.parent:
+                        self.missing.append(change.number)
                 elif isinstance(outcome, Failed):
                     batch += self._fail_entry(change, outcome.reason, members.get(id, ()))
                 else:
@@ -77,9 +83,9 @@ class Work:
         members = self._book.members(ids)
         yield [step for item in items for step in self._remove(item, members.get(item.id, ()))]
 
-    def _note_drift(self, listed: Entry, outcome: Processed | Gone | Skipped | Failed) -> None:
+    def _note_drift(self, listed: Entry, outcome: Processed | Gone | Missing | Skipped | Failed) -> None:
         found = outcome.entry if isinstance(outcome, Processed) else listed
-        if type(outcome) is Gone or found.version != listed.version or listed.acl not in (found.acl, None):
+        if type(outcome) in (Gone, Missing) or found.version != listed.version or listed.acl not in (found.acl, None):
             self.drifted.add(listed.scope)
 
     def _own_item(self, change: Change, entry: Entry, moment: int) -> Item:

@@ -182,12 +182,25 @@ def test_changed_query_is_fetched_again_though_the_versions_are_the_same(shop):
     assert counts(shop.json("sync")) == {"updated": 3}
 
 
-def test_query_that_finds_none_of_the_ids_has_its_deletes_held(shop, mode):
-    two_stage(shop.bulk(30), mode).json("sync")
+@pytest.mark.parametrize("ids", ["id, id AS at", "id, id AS at, 1 AS version"])
+def test_query_that_finds_none_of_the_ids_has_its_deletes_held(shop, mode, ids):
+    two_stage(shop.bulk(30), mode, ids).source["changes"] = {"cursor": "at"}
+    shop.json("sync")
 
     shop.source["query"] += " AND 1 = 0"
 
-    assert counts(shop.json("sync", status=3)) == {"held": 30}
+    assert counts(shop.json("sync", "--changes")) == {}
+    assert [counts(shop.json("sync", status=3)) for _ in range(2)] == [{"held": 30}] * 2
+    assert counts(shop.json("sync", "--approve-deletes")) == {"deleted": 30}
+
+
+def test_changed_row_that_the_query_no_longer_returns_is_deleted(shop, mode):
+    two_stage(shop.bulk(3), mode, "id, title AS version").source["query"] += " AND title <> 'Draft'"
+    shop.json("sync")
+
+    shop.sql("UPDATE article SET title = 'Draft' WHERE id = 2")
+
+    assert [counts(shop.json("sync")) for _ in range(2)] == [{"deleted": 1, "unchanged": 2}, {"unchanged": 2}]
 
 
 def test_rows_that_were_not_asked_for_go_into_no_document(shop):

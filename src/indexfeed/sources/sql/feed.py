@@ -50,14 +50,15 @@ class Feed:
         since = None if cursor is None else self._since(*typed_text.loads(cursor))
         # Each id is read again whole: one of its rows may have changed, and a deleted id may be back.
         where: Sql = [] if since is None else [f"{self._column} >= ", Bound(since)]
-        yield from self._look_up(table.setting, table.select(names, where))
+        yield from self._look_up(table.setting, table.select(names, where), are_deletes=False)
         if self._deletes:
             setting, statement = self._deletes
-            yield from self._look_up(setting, statement.fill({} if since is None else {"since": [Bound(since)]}))
+            deleted = statement.fill({} if since is None else {"since": [Bound(since)]})
+            yield from self._look_up(setting, deleted, are_deletes=True)
         if position:
             yield Cursor(position)
 
-    def _look_up(self, setting: str, sql: Sql) -> Iterator[ScanOutcome]:
+    def _look_up(self, setting: str, sql: Sql, are_deletes: bool) -> Iterator[ScanOutcome]:
         def spooled(rows: Rows) -> Spool:
             key = picker([find_column(rows.columns, name, setting, self._context, "it") for name in self._settings.key])
             return Spool(Rows([], lambda count: list(map(key, rows.fetch(count)))), id_or_nothing)
@@ -65,7 +66,7 @@ class Feed:
         with closing(self._database.read(setting, sql, spooled)) as spool:
             keys = (rows[0] for rows, _ in spool.groups())
             while some := list(islice(keys, self._settings.batch_size)):
-                yield from self._lister.look_up(_by_id(some))
+                yield from self._lister.look_up(_by_id(some), absent_is_gone=are_deletes)
 
     def _highest(self, where: Sql) -> object:
         [(top,)] = self._database.all(self._table.setting, self._table.select(f"MAX({self._column})", where))[1]

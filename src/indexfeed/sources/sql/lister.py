@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from indexfeed.clients.sql.database import Database
 from indexfeed.clients.sql.session import Row, Rows, Sql
-from indexfeed.model.outcomes import Entry, FetchOutcome, Gone, ScanOutcome, id_fault
+from indexfeed.model.outcomes import Entry, FetchOutcome, Gone, Missing, ScanOutcome, id_fault
 from indexfeed.sources.sql.layout import Layout
 from indexfeed.sources.sql.pace import BATCH_BYTES, MAX_RECORD_BYTES, TOO_LARGE, Pace, weight
 from indexfeed.sources.sql.parallel import in_parallel
@@ -47,11 +47,11 @@ class Lister:
         """What the listing query, or some of it in `sql`, returns."""
         return self._streamed(sql, sums) if self._settings.is_plain else self._gathered(sql, sums)
 
-    def look_up(self, keys: Mapping[str, Row]) -> Iterator[ScanOutcome]:
-        """The present entry, or Gone, for each id."""
+    def look_up(self, keys: Mapping[str, Row], absent_is_gone: bool) -> Iterator[ScanOutcome]:
+        """The present entry for each id that has one."""
         asked = deque(Record(id, key, [], [None]) for id, key in keys.items())
         for found in self._stages.listing().filled(asked):
-            yield from (Gone(one.id) for one in found if one.parts[0] == [])
+            yield from (Gone(one.id) for one in found if absent_is_gone and one.parts[0] == [])
             failed = [replace(self._record(one.id, [], one.key), error=one.error) for one in found if one.error]
             yield [self._assembler.entry(record) for record in failed]
             if self._settings.is_plain:
@@ -62,7 +62,7 @@ class Lister:
             else:
                 records = deque(self._record(one.id, rows) for one in found if (rows := one.parts[0]))
                 for filled in self._scanning.filled(records):
-                    yield from self._outcomes(filled, is_feed=True)
+                    yield from self._outcomes(filled)
 
     def fetch(self, entries: Sequence[Entry]) -> Iterator[FetchOutcome]:
         rows = [entry for entry in entries if type(entry.payload) is not Record]
@@ -76,8 +76,10 @@ class Lister:
         )
         for records in stage.filled(unread):
             for record in records:
-                gone = not record.error and (self._assembler.is_gone(record) or not record.parts[0])
-                yield Gone(record.id) if gone else self._assembler.fetched(record)
+                if not record.error and self._assembler.is_gone(record):
+                    yield Gone(record.id)
+                else:
+                    yield self._assembler.fetched(record) if record.error or record.parts[0] else Missing(record.id)
 
     def _streamed(self, sql: Sql, sums: Sums | None) -> Iterator[ScanOutcome]:
         with self._database.stream(self._queries.listing_key, sql) as rows:
@@ -109,7 +111,7 @@ class Lister:
                 for records in batches:
                     if sums:
                         _add_up(sums, records)
-                    yield from self._outcomes(records, is_feed=False)
+                    yield from self._outcomes(records)
 
     def _batches(self, spool: Spool, most: int, sums: Sums | None) -> Iterator[deque[Record]]:
         listing = self._layout.listing
@@ -130,20 +132,18 @@ class Lister:
         parts: list[list[Row] | None] = [rows if layout.main is layout.listing else None]
         return Record(id, key or layout.listing.key_of(rows[0]), rows, parts + [None] * len(layout.children))
 
-    def _outcomes(self, records: list[Record], is_feed: bool) -> Iterator[ScanOutcome]:
+    def _outcomes(self, records: list[Record]) -> Iterator[ScanOutcome]:
         entries, size = [], 0
         for record in records:
             if id_fault(record.id):
                 yield from (unidentified(self._layout, row, record.scope) for row in record.listed)
             elif not record.error and self._assembler.is_gone(record):
                 yield Gone(record.id)
-            elif record.error or record.parts[0] != []:
+            elif record.error or record.parts[0] != []:  # with no row it is left out, so that a large loss is held
                 entries.append(self._assembler.entry(record))
                 if (size := size + sum(weight(rows) for rows in record.parts if rows)) > BATCH_BYTES:
                     yield entries
                     entries, size = [], 0
-            elif is_feed:  # a scan only leaves it out, so that a query that finds nothing is held like any large loss
-                yield Gone(record.id)
         yield entries
 
     @property

@@ -74,10 +74,11 @@ class SqlSource(Source[SqlSettings], ChangeFeed):
         return self._feed().changes(cursor)
 
     def find(self, locators: Mapping[str, str | None]) -> Iterable[ScanOutcome]:
-        # An id alone does not tell its key's type, and a wrong guess would find nothing, which is a delete.
+        # An id alone does not tell its key's type. What is not found is left to a sweep, with its hold.
         keys = {id: typed_text.loads(locator) for id, locator in locators.items() if locator}
         width = len(self.settings.key)
-        return self._open().lister.look_up({id: key for id, key in keys.items() if len(key) == width})
+        usable = {id: key for id, key in keys.items() if len(key) == width}
+        return self._open().lister.look_up(usable, absent_is_gone=False)
 
     def close(self) -> None:
         if self._database:

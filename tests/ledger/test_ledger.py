@@ -1,6 +1,7 @@
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from random import Random
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -14,16 +15,47 @@ from indexfeed.ledger.database import Database
 from indexfeed.ledger.item import Item
 from indexfeed.ledger.ledger import open_ledger
 from indexfeed.ledger.memberships import DirectoryState
+from indexfeed.model.acl import MAX_NAME, Acl
 from indexfeed.model.directory import Membership
 from indexfeed.model.errors import LedgerError
+from indexfeed.model.outcomes import MAX_ID_BYTES
 from tests.world.state import Fuse
 from tests.world.world import counts
 
+STATE = DirectoryState("", 1, 0, "", None)
+ALIKE = ["a", "A", "a ", "a  ", "á", "a\x01", "\x01", "😀", "😁"]
+LONG = "".join(map(chr, Random(1).sample(range(0x20000, 0x2A000), MAX_NAME - 1)))  # which does not compress
 
-@pytest.fixture(params=["sqlite", "postgres"])
+
+@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
 def url(request, tmp_path):
-    text = "sqlite:///ledger.db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
-    return parse_url(text, tmp_path)
+    if request.param == "sqlite":
+        return parse_url("sqlite:///ledger.db", tmp_path)
+    options = ["CHARACTER SET latin1"] if request.param == "mariadb" else []
+    return parse_url(request.getfixturevalue(request.param).new_database(*options), tmp_path)
+
+
+@pytest.fixture
+def ledger(url):
+    with open_ledger(url, create=True) as ledger:
+        yield ledger
+
+
+@contextmanager
+def after_first_read_of(table, action):
+    done = []
+
+    def once(connection, cursor, statement, *_):
+        if f"FROM {table.name}" in statement and not done:
+            done.append(True)
+            action()
+
+    event.listen(Engine, "after_cursor_execute", once)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "after_cursor_execute", once)
+    assert done
 
 
 def test_migrations_give_exactly_the_tables_that_the_code_uses(url):
@@ -73,14 +105,16 @@ def test_lock_is_exclusive_and_ends_with_its_holder(url):
             assert later
 
 
-def test_run_that_loses_its_ledger_connection_stops(world, postgres):
-    world.job["ledger"] = postgres.new_database()
+@pytest.mark.parametrize("name", ["postgres", "mariadb"])
+def test_run_that_loses_its_ledger_connection_stops(world, name, request):
+    server = request.getfixturevalue(name)
+    world.job["ledger"] = server.new_database()
     world.fill(3)
     restarts = []
 
     def restart(step):
         if step == "written" and not restarts:
-            restarts.extend([postgres.stop(), postgres.start()])
+            restarts.extend([server.stop(), server.start()])
 
     world.fuse = Fuse(when=restart)
 
@@ -94,6 +128,12 @@ def test_sqlite_file_with_other_data_is_not_made_a_ledger(shop):
     assert "holds other data" in shop.error("sync", status=1)
     with closing(sqlite3.connect(shop.folder / "shop.db")) as database:
         assert database.execute("SELECT name FROM sqlite_master").fetchall() == [("article",)]
+
+
+def test_database_that_needs_a_jar_is_refused(shop):
+    shop.stock().job["ledger"] = "jdbc:h2:./ledger"
+
+    assert "only through a JDBC jar cannot hold the ledger" in shop.error("sync")
 
 
 def test_ledger_of_another_job_is_refused(shop):
@@ -155,6 +195,108 @@ def test_looking_up_a_few_items_does_not_go_through_all_of_them(tmp_path):
 
 def test_more_groups_can_be_looked_up_than_a_statement_takes_parameters(url):
     with open_ledger(url, create=True) as ledger:
-        ledger.memberships.replace("d", DirectoryState("", 1, 0, "", None), [[Membership("group:69999", "user:ann")]])
+        ledger.memberships.replace("d", STATE, [[Membership("group:69999", "user:ann")]])
 
         assert ledger.memberships.known_groups({f"group:{number}" for number in range(70_000)}) == {"group:69999"}
+
+
+def test_ids_compare_and_sort_by_their_bytes(ledger, monkeypatch):
+    monkeypatch.setattr("indexfeed.ledger.source_ledger.PAGE", 2)
+    ids = [*ALIKE, *("x" * (MAX_ID_BYTES - 1) + end for end in "bBa")]
+    book = ledger.source("s")
+
+    book.save([Item(id, number, "indexed", 0) for number, id in enumerate(ids)])
+
+    assert [item.id for page in book.pages("all") for item in page] == sorted(ids, key=str.encode)
+    assert book.stamps([*ids, "x" * 5000], None)[0] == [*range(len(ids)), None]
+
+
+def test_only_a_settled_item_has_a_stamp(ledger):
+    settled = {"state": "indexed", "version": "v", "pipeline": "p"}
+    doubts = {"state": "failed", "version": None, "pipeline": "", "parent": "x", "hidden": "h", "held": 1, "repeats": 2}
+    book = ledger.source("s")
+    book.save([Item("a", 1, changed=0, **settled), Item("b", 2, changed=0, scope="é", source_acl="acl", **settled)])
+    book.save([Item(name, 3, changed=0, **settled | {name: value}) for name, value in doubts.items()])
+
+    assert book.stamps(["b", "a", "b", *doubts], "p")[1] == ["v|acl|é", "v||", "v|acl|é", *[None] * len(doubts)]
+    assert book.stamps(["pipeline"], None) == ([3], ["v||"])
+
+
+def test_scopes_of_any_length_stay_apart(ledger):
+    scopes = ["", *ALIKE, LONG * 40 + "a", LONG * 40 + "b"]
+    book = ledger.source("s")
+
+    book.save([Item(f"{n}.{m}", n, "pending", 0, scope) for n, scope in enumerate(scopes) for m in range(n + 1)])
+
+    assert book.scope_sizes() == {scope: n + 1 for n, scope in enumerate(scopes)}
+    assert book.unsettled_scopes() == set(scopes)
+    assert {row.scope for page in book.live_numbers(["", "a", scopes[-1]]) for row in page} == {"", "a", scopes[-1]}
+
+
+def test_marks_keep_names_and_values_of_any_length(ledger):
+    values = {name: name * 50 for name in ["", *ALIKE, LONG * 4 + "a", LONG * 4 + "b"]}
+    marks = ledger.marks("sources." + LONG[:64], "checksum")
+
+    marks.put(dict.fromkeys(values, "old"))
+    marks.put(values)
+    assert marks.all() == marks.some(list(values)) == values
+
+    marks.remove(["a", LONG * 4 + "a"])
+    assert values.keys() - marks.all().keys() == {"a", LONG * 4 + "a"}
+
+
+def test_unused_acls_are_pruned_and_large_ones_are_kept_whole(ledger):
+    large, sent, unused = Acl({f"user:{n}{LONG[:100]}" for n in range(300)}), Acl({"user:a"}), Acl({"user:b"})
+    book, other = ledger.source("s"), ledger.source("S")
+    book.acls.add([large, sent, unused])
+    other.acls.add([unused])
+    book.save([Item("a", 1, "indexed", 0, acl=large.digest, sent_acl=sent.digest), Item("b", 2, "failed", 0)])
+
+    book.acls.prune()
+
+    assert set(book.acls.get([large.digest, sent.digest, unused.digest]).values()) == {large, sent}
+    assert list(other.acls.get([unused.digest])) == [unused.digest]
+
+
+def test_ledger_can_be_read_between_pages_of_acls(ledger, monkeypatch):
+    monkeypatch.setattr("indexfeed.ledger.database.PAGE", 2)
+    book = ledger.source("s")
+    book.save(
+        [Item(str(n), n, "indexed", 0, acl=str(n % 5), content="c", hidden=(n == 9 and "h") or None) for n in range(10)]
+    )
+
+    pairs = [pair for page in book.acl_pairs() if book.get(["1"]) for pair in page]
+
+    assert sorted(pairs) == [*((str(n), None, False) for n in range(5)), ("4", None, True)]
+
+
+def test_groups_with_the_longest_names_nest_and_cycles_end(ledger):
+    user, inner, outer = f"user:{LONG}a", f"group:{LONG}a", f"group:{LONG}A"
+    pairs = [(inner, user), (outer, inner), ("group:a", outer), (inner, "group:a"), ("group:no", "group:a ")]
+    ledger.memberships.replace("d", STATE, [pairs])
+
+    assert ledger.memberships.groups_of(user) == {inner: user, outer: inner, "group:a": outer}
+    assert ledger.memberships.groups_of(f"user:{LONG}A") == {}
+    assert ledger.memberships.known_groups({outer, f"group:{LONG}b", "group:A"}) == {outer}
+
+
+@pytest.mark.parametrize("url", ["postgres", "mariadb"], indirect=True)
+def test_groups_are_not_read_half_from_one_sync_and_half_from_the_next(url, ledger):
+    ledger.memberships.replace("d", STATE, [[("group:interns", "user:ann")]])
+    with open_ledger(url, create=True) as other:
+        later = [[("group:board", "group:interns")]]
+        with after_first_read_of(tables.memberships, lambda: other.memberships.replace("d", STATE, later)):
+            groups = ledger.memberships.groups_of("user:ann")
+
+    assert list(groups) == ["group:interns"]
+
+
+@pytest.mark.parametrize("url", ["postgres", "mariadb"], indirect=True)
+def test_copy_is_of_one_moment(url, ledger):
+    ledger.facts.put({"moment": "first"})
+    with (
+        open_ledger(url, create=True) as other,
+        after_first_read_of(tables.acls, lambda: other.facts.put({"moment": "second"})),
+        ledger.copy() as copy,
+    ):
+        assert (copy.facts.get("moment"), ledger.facts.get("moment")) == ("first", "second")

@@ -106,7 +106,10 @@ def open_parts(file: JobFile, create: bool = False) -> Iterator[Parts]:
 def _ledger_url(file: JobFile) -> URL:
     if file.settings.ledger is None:
         return URL.create("sqlite", database=str(file.state_folder / "ledger.sqlite"))
+    text = reveal(file, "ledger", file.settings.ledger)
     try:
-        return parse_url(reveal(file, "ledger", file.settings.ledger), file.folder)
+        return parse_url(text, file.folder)
     except ValueError as error:
-        raise file.error("ledger", str(error)) from None
+        is_jdbc = text.strip().lower().startswith("jdbc:")
+        hint = " (a database that is reached only through a JDBC jar cannot hold the ledger)" if is_jdbc else ""
+        raise file.error("ledger", f"{error}{hint}") from None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import msgspec
-from sqlalchemy import delete, select, union
+from sqlalchemy import delete, select
 
 from indexfeed.ledger.database import Database, chunks
 from indexfeed.ledger.marks import Marks
@@ -59,15 +59,19 @@ class AclStore:
     def prune(self) -> None:
         """Forget those that no item uses."""
         mine = items.c.source == self._source
-        used = union(*(select(column).where(mine, column.is_not(None)) for column in (items.c.acl, items.c.sent_acl)))
-        # EXCEPT, since PostgreSQL runs a NOT IN that outgrows its memory in quadratic time.
-        unused = select(acls.c.digest).where(acls.c.source == self._source).except_(select(used.subquery()))
+        used = (select(column).where(mine, column.is_not(None)) for column in (items.c.acl, items.c.sent_acl))
+        stored = acls.c.source == self._source
+        unused = self._database.difference(select(acls.c.digest).where(stored), *(one.distinct() for one in used))
         with self._database.write() as connection:
-            connection.execute(delete(acls).where(acls.c.source == self._source, acls.c.digest.in_(unused)))
+            bodies = select(acls.c.body).where(stored)
+            if self._database.is_portable:  # MySQL cannot delete from a table that a subquery reads
+                for chunk in (chunk for page in self._database.stream(unused) for chunk in chunks(page)):
+                    connection.execute(delete(acls).where(stored, acls.c.digest.in_([digest for (digest,) in chunk])))
+            else:
+                connection.execute(delete(acls).where(stored, acls.c.digest.in_(unused)))
+                bodies = bodies.where(acls.c.body.contains(DERIVED))
             if groups := set(self._rules.all()):
-                query = select(acls.c.body).where(acls.c.source == self._source, acls.c.body.contains(DERIVED))
-                allowed = (
-                    principal for body in connection.scalars(query) for principal in msgspec.json.decode(body)[0]
-                )
-                self._rules.remove(list(groups.difference(allowed)))
+                for page in self._database.stream(bodies):
+                    groups.difference_update(*(msgspec.json.decode(body)[0] for (body,) in page))
+                self._rules.remove(list(groups))
         self._stored.clear()

@@ -1,4 +1,4 @@
-"""The three statements that every document passes through, written for each database.
+"""The three statements that every document passes through, written for SQLite and for PostgreSQL.
 
 Each moves a whole batch in one step. Python's sqlite3 gives up the interpreter lock for every row that it
 steps over, and beside a busy thread it then waits milliseconds to get it back.
@@ -17,7 +17,8 @@ from indexfeed.ledger.tables import items
 
 _FIELDS = Item.__struct_fields__
 _COLUMNS = ", ".join(f"i.{name}" for name in _FIELDS)
-# Must match the stamps made in sync/compare.py. NULL unless the item needs nothing while its entry stays the same.
+# Must match the stamps made in sync/compare.py and portable.py.
+# NULL unless the item needs nothing while its entry stays the same.
 _STAMP = (
     "CASE WHEN i.state IN ('indexed', 'skipped') AND coalesce(i.parent, i.hidden) IS NULL"
     " AND i.held IS NULL AND i.repeats IS NULL AND i.pipeline = coalesce({0}, i.pipeline)"

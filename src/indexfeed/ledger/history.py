@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 import msgspec
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, func, insert, select, update
 
 from indexfeed.ledger.database import Database
 from indexfeed.ledger.tables import runs
@@ -27,11 +27,13 @@ class History:
     def begin(self, sources: Sequence[str], keep: int) -> int:
         """Record a new run and forget all but the last `keep`."""
         values = {"started": int(time.time()), "sources": msgspec.json.encode(sources).decode()}
-        kept = select(runs.c.number).order_by(runs.c.number.desc()).limit(keep).correlate(None)
+        newest = select(runs.c.number).order_by(runs.c.number.desc()).limit(keep).subquery()
         with self._database.write() as connection:
-            number: int = connection.execute(insert(runs).values(values).returning(runs.c.number)).scalar_one()
-            connection.execute(delete(runs).where(runs.c.number.not_in(kept)))
-        return number
+            key = connection.execute(insert(runs).values(values)).inserted_primary_key
+            assert key
+            oldest = connection.scalar(select(func.min(newest.c.number)))
+            connection.execute(delete(runs).where(runs.c.number < oldest))
+        return int(key[0])
 
     def end(self, number: int, report: Report) -> None:
         values = {"ended": int(time.time()), "report": msgspec.json.encode(report).decode()}

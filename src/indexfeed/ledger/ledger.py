@@ -59,8 +59,9 @@ class Ledger:
     def copy(self) -> Iterator["Ledger"]:
         """A throw-away copy, as of one moment."""
         with _temporary() as copy:
-            with self._database.read() as original, copy.read() as connection:
-                (_copy_file if self._database.is_sqlite else _copy_rows)(original, connection)
+            is_file = self._database.is_sqlite
+            with self._database.read() if is_file else self._database.snapshot() as original, copy.read() as connection:
+                (_copy_file if is_file else _copy_rows)(original, connection)
             yield Ledger(copy, self.path)
 
 
@@ -115,7 +116,6 @@ def _copy_file(original: Connection, copy: Connection) -> None:
 
 
 def _copy_rows(original: Connection, copy: Connection) -> None:
-    original.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
     copy.exec_driver_sql("BEGIN")
     for table in tables.metadata.sorted_tables:
         rows = original.execute(select(table), execution_options={"yield_per": 5000})

@@ -1,23 +1,33 @@
-"""Named locks that die with their process: a lock file beside a SQLite ledger, an advisory lock in PostgreSQL."""
+"""Named locks that die with their process: a lock file beside a SQLite ledger, and else one in the server."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import func, select
+from sqlalchemy import Column, Connection, MetaData, String, Table, insert, inspect, select, text
 
 from indexfeed.clients.private_folder import make_private_folder
 from indexfeed.ledger.database import Database
 from indexfeed.model.digest import digest
 from indexfeed.model.errors import LedgerError
 
+# Not among the migrated tables, since a migration needs a lock.
+lock_rows = Table("indexfeed_locks", MetaData(), Column("name", String(15), primary_key=True))
+
 
 @contextmanager
 def try_lock(database: Database, name: str, wait: float) -> Iterator[bool]:
     """Hold the lock for the block and give True, or give False if another process kept it for `wait` seconds."""
-    with (_file_lock if database.is_sqlite else _advisory_lock)(database, digest(name)[:15], wait) as taken:
+    key, server = digest(name)[:15], database.server
+    if server is None:
+        lock = _file_lock(database, key, wait)
+    elif server.unlock:
+        lock = _session_lock(database, server.lock, server.unlock, key, wait)
+    else:
+        lock = _row_lock(database, server.lock, key, wait)
+    with lock as taken:
         yield taken
 
 
@@ -38,19 +48,48 @@ def _file_lock(database: Database, key: str, wait: float) -> Iterator[bool]:
 
 
 @contextmanager
-def _advisory_lock(database: Database, key: str, wait: float) -> Iterator[bool]:
-    # Advisory locks span the database, and another job's ledger may live in another schema of it.
-    number = func.hashtextextended(func.concat(func.current_schema(), key), 0)
-    deadline = time.monotonic() + wait
-    while True:
-        with database.read() as connection:
-            taken = bool(connection.scalar(select(func.pg_try_advisory_lock(number))))
-        if taken or time.monotonic() >= deadline:
-            break
-        time.sleep(0.05)
+def _session_lock(database: Database, lock: str, unlock: str, key: str, wait: float) -> Iterator[bool]:
+    taken = _take(database, lock, key, wait)
     try:
         yield taken
     finally:
         if taken:
             with suppress(LedgerError), database.read() as connection:
-                connection.execute(select(func.pg_advisory_unlock(number)))
+                connection.scalar(text(unlock), {"name": key})
+
+
+@contextmanager
+def _row_lock(database: Database, lock: str, key: str, wait: float) -> Iterator[bool]:
+    """Oracle's and Db2's named locks need a grant. A row's lock ends at a commit, so it gets its own connection."""
+    with closing(Database(database.url)) as holder:
+        _ensure(holder, lambda c: inspect(c).has_table(lock_rows.name), lock_rows.create)
+        row = select(lock_rows).where(lock_rows.c.name == key)
+        _ensure(holder, lambda c: c.scalar(row), lambda c: c.execute(insert(lock_rows).values(name=key)))
+        holder.keep_transaction()
+        taken = _take(holder, lock, key, wait)
+        database.lock_holders = [*database.lock_holders, holder]
+        try:
+            yield taken
+        finally:
+            database.lock_holders = [other for other in database.lock_holders if other is not holder]
+
+
+def _ensure(database: Database, exists: Callable[[Connection], object], make: Callable[[Connection], object]) -> None:
+    try:
+        with database.read() as connection:
+            if not exists(connection):
+                make(connection)
+    except LedgerError:
+        with database.read() as connection:
+            if not exists(connection):  # else another process was quicker
+                raise
+
+
+def _take(database: Database, lock: str, key: str, wait: float) -> bool:
+    deadline = time.monotonic() + wait
+    while True:
+        with database.read() as connection:
+            taken = bool(connection.scalar(text(lock), {"name": key}))
+        if taken or time.monotonic() >= deadline:
+            return taken
+        time.sleep(0.05)

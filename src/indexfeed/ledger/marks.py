@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, select
 
+from indexfeed.ledger.columns import if_long, short
 from indexfeed.ledger.database import Database, chunks
 from indexfeed.ledger.tables import marks
 
@@ -18,28 +19,36 @@ class Marks:
         return self.some([name]).get(name)
 
     def some(self, names: Sequence[str]) -> dict[str, str]:
-        query = select(marks.c.name, marks.c.value).where(self._mine)
-        with self._database.read() as connection:
-            found = (connection.execute(query.where(marks.c.name.in_(chunk))) for chunk in chunks(names))
-            return {row.name: row.value for rows in found for row in rows}
+        found: dict[str, str] = {}
+        for chunk in chunks(names):
+            found |= self._read(marks.c.name.in_(list(map(short, chunk))))
+        return found
 
     def all(self) -> dict[str, str]:
-        with self._database.read() as connection:
-            return {row.name: row.value for row in connection.execute(select(marks).where(self._mine))}
+        return self._read()
 
     def any(self) -> bool:
         with self._database.read() as connection:
             return connection.scalar(select(marks.c.name).where(self._mine).limit(1)) is not None
 
     def put(self, values: Mapping[str, str]) -> None:
-        self._database.upsert(marks, [{**self._key, "name": name, "value": value} for name, value in values.items()])
+        rows = [
+            {**self._key, "name": short(name), "long_name": if_long(name), "value": value}
+            for name, value in values.items()
+        ]
+        self._database.upsert(marks, rows)
 
     def remove(self, names: Sequence[str]) -> None:
         with self._database.write() as connection:
             for chunk in chunks(names):
-                connection.execute(delete(marks).where(self._mine, marks.c.name.in_(chunk)))
+                connection.execute(delete(marks).where(self._mine, marks.c.name.in_(list(map(short, chunk)))))
 
     def clear(self) -> None:
         if self.any():
             with self._database.write() as connection:
                 connection.execute(delete(marks).where(self._mine))
+
+    def _read(self, *conditions: ColumnElement[bool]) -> dict[str, str]:
+        query = select(marks.c.name, marks.c.long_name, marks.c.value).where(self._mine, *conditions)
+        with self._database.read() as connection:
+            return {long_name or name: value for name, long_name, value in connection.execute(query)}

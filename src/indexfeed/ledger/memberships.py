@@ -1,14 +1,19 @@
 """Who is in which group."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
+from typing import Any
 
 import msgspec
 from sqlalchemy import delete, insert, select
 
-from indexfeed.ledger.database import Database, chunks
+from indexfeed.ledger.columns import if_long, short
+from indexfeed.ledger.database import Database, chunks, insert_rows
 from indexfeed.ledger.marks import Marks
 from indexfeed.ledger.tables import memberships
 from indexfeed.model.directory import Membership
+
+_EDGE = select(memberships.c.member, memberships.c.member_of, memberships.c.long_name)
 
 
 class DirectoryState(msgspec.Struct):
@@ -37,8 +42,15 @@ class Memberships:
         with self._database.write() as connection:
             self.drop(directory)
             for batch in batches:
-                rows = [{"directory": directory, "member": member, "member_of": group} for group, member in batch]
-                connection.execute(insert(memberships), rows)
+                if if_long(max(chain.from_iterable(batch), key=len, default="")):
+                    rows = [
+                        {"directory": directory, "member": short(m), "member_of": short(g), "long_name": if_long(g)}
+                        for g, m in batch
+                    ]
+                    insert_rows(connection, memberships, rows)
+                else:  # the same, and quicker
+                    rows = [{"directory": directory, "member": member, "member_of": group} for group, member in batch]
+                    connection.execute(insert(memberships), rows)
             self.confirm(directory, state)
 
     def drop(self, directory: str) -> None:
@@ -49,25 +61,42 @@ class Memberships:
     def known_groups(self, groups: Collection[str]) -> set[str]:
         """Those of `groups` that have members."""
         column = memberships.c.member_of
-        queries = (select(column).where(column.in_(chunk)).distinct() for chunk in chunks(list(groups)))
+        names = {short(group): group for group in groups}
+        queries = (select(column).where(column.in_(chunk)).distinct() for chunk in chunks(list(names)))
         with self._database.read() as connection:
-            return {group for query in queries for group in connection.scalars(query)}
+            return {names[key] for query in queries for key in connection.scalars(query)}
 
     def groups_of(self, principal: str) -> dict[str, str]:
         """Every group that `principal` is in, however deep, with the member through which it is. Cycles are fine."""
-        edge = select(memberships.c.member, memberships.c.member_of)
-        # One statement, so that it cannot see half of one sync and half of the next.
-        reached = edge.where(memberships.c.member == principal).cte(recursive=True)
-        reached = reached.union(edge.join(reached, memberships.c.member == reached.c.member_of))
         direct: dict[str, list[str]] = {}
-        with self._database.read() as connection:
-            for member, group in connection.execute(select(reached)):
-                direct.setdefault(member, []).append(group)
+        walk = self._walk_by_levels if self._database.is_portable else self._walk_at_once
+        for member, group, long_name in walk(short(principal)):
+            direct.setdefault(member, []).append(long_name or group)
         through: dict[str, str] = {}
         queue = [principal]
         for member in queue:
-            for group in sorted(direct.get(member, ())):
+            for group in sorted(direct.get(short(member), ())):
                 if group not in through:
                     through[group] = member
                     queue.append(group)
         return through
+
+    def _walk_at_once(self, start: str) -> Sequence[Sequence[Any]]:
+        """One statement, so that it cannot see half of one sync and half of the next."""
+        reached = _EDGE.where(memberships.c.member == start).cte(recursive=True)
+        reached = reached.union(_EDGE.join(reached, memberships.c.member == reached.c.member_of))
+        with self._database.read() as connection:
+            return connection.execute(select(reached)).all()
+
+    def _walk_by_levels(self, start: str) -> Sequence[Sequence[Any]]:
+        """One snapshot, for the same reason. Most databases have no recursion that ends in a cycle."""
+        edges: list[Sequence[Any]] = []
+        level, seen = {start}, {start}
+        with self._database.snapshot() as connection:
+            while level:
+                queries = (_EDGE.where(memberships.c.member.in_(chunk)) for chunk in chunks(list(level)))
+                found = [edge for query in queries for edge in connection.execute(query)]
+                level = {edge.member_of for edge in found} - seen
+                seen |= level
+                edges += found
+        return edges

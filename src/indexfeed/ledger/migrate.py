@@ -18,13 +18,12 @@ VERSION_TABLE = "indexfeed_alembic_version"
 def stored_version(database: Database) -> str | None:
     """The ledger's version, or None if there is no ledger yet. Raises if it is not one that we may use."""
     with database.read() as connection:
-        tables = inspect(connection).get_table_names()
-        if VERSION_TABLE not in tables:
-            if tables and database.is_sqlite:
+        if not inspect(connection).has_table(VERSION_TABLE):
+            if database.is_sqlite and inspect(connection).get_table_names():
                 raise LedgerError(f"{place_of(database.url)} holds other data; give the ledger a file of its own")
             return None
         version: str | None = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
-    if version not in KNOWN:
+    if version is not None and version not in KNOWN:  # None: the first migration has not finished
         raise LedgerError(
             f"the ledger at {place_of(database.url)} was written by a newer indexfeed (format {version}; "
             f"this one reads up to {HEAD}). It was left untouched: upgrade indexfeed"
@@ -33,7 +32,7 @@ def stored_version(database: Database) -> str | None:
 
 
 def migrate(database: Database) -> None:
-    """Apply every missing migration, in one transaction."""
+    """Apply every missing migration, in one transaction where the database allows that."""
     from alembic import command  # slow to import, and rarely needed
     from alembic.config import Config
 

@@ -1,20 +1,37 @@
 """Everything that the ledger knows about one source."""
 
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import ColumnElement, Row, Select, case, delete, func, insert, or_, select, true, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    case,
+    delete,
+    func,
+    insert,
+    literal,
+    literal_column,
+    null,
+    or_,
+    select,
+    true,
+    update,
+)
 
-from indexfeed.ledger import bulk
+from indexfeed.ledger import bulk, portable
 from indexfeed.ledger.acl_store import AclStore
-from indexfeed.ledger.database import Database, chunks
+from indexfeed.ledger.columns import short
+from indexfeed.ledger.database import PAGE, Database, chunks
 from indexfeed.ledger.item import UNKNOWN, Item
 from indexfeed.ledger.marks import Marks
 from indexfeed.ledger.tables import acls, flights, items, marks, sources
 from indexfeed.model.scope import lineage
 
-_PAGE = 5000
 _c = items.c
 _LIVE = (_c.state != "deleted") | _c.content.is_not(None)
 _UNDELETED = (_c.state == "deleted") & _c.content.is_not(None)
@@ -123,14 +140,16 @@ class SourceLedger:
                 self.state = state
 
     def stamps(self, ids: Sequence[str], pipeline: str | None) -> tuple[list[int | None], list[str | None]]:
+        stamps = portable.stamps if self._database.is_portable else bulk.stamps
         with self._database.read() as connection:
-            return bulk.stamps(connection, self._number, ids, pipeline)
+            return stamps(connection, self._number, ids, pipeline)
 
     def get(self, ids: Sequence[str]) -> dict[str, Item]:
         if not ids:
             return {}
+        get = portable.get if self._database.is_portable else bulk.get
         with self._database.read() as connection:
-            return {item.id: item for item in bulk.get(connection, self._number, ids)}
+            return {item.id: item for item in get(connection, self._number, ids)}
 
     def members(self, parents: Sequence[str]) -> dict[str, list[Item]]:
         """The live members of those of `parents` that have any."""
@@ -150,15 +169,15 @@ class SourceLedger:
         members = [item for item in batch if item.parent and item.live]
         troubled = {member.parent for member in members if member.state not in ("indexed", "skipped")}
         hiding = {member.parent for member in members if member.hidden}
+        put = portable.put if self._database.is_portable else bulk.put
         with self._database.write() as connection:
             self._forget_census()
-            bulk.put(connection, self._number, batch)
+            put(connection, self._number, batch)
             if flight is not None:
                 connection.execute(insert(flights), {"source": self._number, "flight": flight})
             # A member is only ever looked at again through its entry, as a hidden entry is anyway.
-            for parents, needed in ((troubled, true()), (hiding, _c.hidden.is_(None))):
-                for chunk in chunks(list(parents)):
-                    connection.execute(update(items).where(self._mine, _c.id.in_(chunk), needed).values(version=None))
+            self._force_fetch(connection, list(troubled))
+            self._force_fetch(connection, list(hiding), _c.hidden.is_(None))
             if self.checksums.any():
                 scopes = {item.scope for item in batch}.union(left_scopes)
                 self.checksums.remove(list({outer for scope in scopes for outer in lineage(scope)}))
@@ -179,21 +198,21 @@ class SourceLedger:
 
     def recover(self, why_hidden: str, suspect_until: int | None) -> None:
         """Forget what the items of open flights claim: the target may hold any version of them, or none."""
-        in_flight = self._mine & self._in_flight()
+        in_flight = self._mine & _c.flight.in_(select(flights.c.flight).where(self._my_flights))
         values: dict[str, Any] = {"suspect": suspect_until} if suspect_until else {}
         with self._database.write() as connection:
             self._forget_census()
-            parents = select(_c.parent).where(in_flight).correlate(None)
-            connection.execute(update(items).where(self._mine, _c.id.in_(parents)).values(version=None))
+            parents = select(_c.parent).where(in_flight, _c.parent.is_not(None)).distinct()
+            self._force_fetch(connection, connection.scalars(parents).all())
             connection.execute(
                 update(items)
                 .where(in_flight)
                 .values(
-                    state=case((_c.state == "deleted", "deleted"), else_="pending"),
-                    version=None,
+                    state=case((_c.state == "deleted", _c.state), else_=literal("pending", _c.state.type)),
+                    version=null(),
                     content=UNKNOWN,
                     sent_acl=UNKNOWN,
-                    flight=None,
+                    flight=null(),
                     hidden=why_hidden,
                     **values,
                 )
@@ -212,7 +231,7 @@ class SourceLedger:
             _count(_c.state == "pending"),
             _count(_SELECTIONS["held"]),
             _count(_SELECTIONS["held"] & _c.hidden.is_(None)),
-            func.count(_c.hidden),
+            _count(_c.hidden.is_not(None)),
             func.count(_c.suspect),
             func.max(_c.number),
             func.min(case((~_LIVE, _c.changed))),
@@ -223,15 +242,17 @@ class SourceLedger:
                 if census.members:  # one that has outlived its entry is something that a scan will not find
                     live = select(_c.id).where(self._mine, _LIVE)
                     parents = select(_c.parent).where(self._mine, _c.parent.is_not(None), _LIVE)
-                    orphaned = select(func.count()).select_from(parents.except_(live).subquery())
+                    orphaned = select(func.count()).select_from(self._database.difference(parents, live).subquery())
                     census.entries += connection.scalar(orphaned) or 0
                 self._census = census
             return self._census
 
     def count_confirmed(self) -> tuple[int, int]:
         """How many documents the target is known to hold, and how many items are in flight."""
-        in_flight = self._in_flight()
-        query = select(func.count(case((in_flight, None), (_c.content != UNKNOWN, 1))), _count(in_flight))
+        # A join, since SQL Server and Db2 take no subquery inside an aggregate.
+        joined = items.outerjoin(flights, self._my_flights & (flights.c.flight == _c.flight))
+        known = flights.c.flight.is_(None) & (_c.content != UNKNOWN)
+        query = select(_count(known), func.count(flights.c.flight)).select_from(joined)
         with self._database.read() as connection:
             confirmed, flying = connection.execute(query.where(self._mine)).one()
         return confirmed, flying
@@ -244,27 +265,25 @@ class SourceLedger:
 
     def live_numbers(self, scopes: Sequence[str] | None = None) -> Iterator[Sequence[Row[str, int, str]]]:
         """The id, number and scope of every live item, or of those in a few scopes, a page at a time."""
-        return self._pages([_c.id, _c.number, _c.scope], _LIVE if scopes is None else _LIVE & _c.scope.in_(scopes))
+        condition = _LIVE
+        if scopes is not None:
+            is_portable = self._database.is_portable
+            condition &= _c.short_scope.in_(list(map(short, scopes))) if is_portable else _c.scope.in_(scopes)
+        return self._pages([_c.id, _c.number, _c.scope], condition)
 
     def scope_sizes(self) -> dict[str, int]:
-        query = select(_c.scope, func.count()).where(self._mine, _LIVE).group_by(_c.scope)
-        with self._database.read() as connection:
-            return {row[0]: row[1] for row in connection.execute(query)}
+        return self._count_by_scope(_LIVE)
 
     def acl_pairs(self) -> Generator[Sequence[tuple[str | None, str | None, bool]], None, None]:
         """Each distinct (acl, sent_acl, hidden) among the documents in the target. Write nothing until it is closed."""
-        query = select(_c.acl, _c.sent_acl, _c.hidden.is_not(None)).where(self._mine, _SELECTIONS["in_target"])
-        with (
-            self._database.read() as connection,
-            connection.execute(query.distinct(), execution_options={"yield_per": _PAGE}) as result,
-        ):
-            for page in result.partitions(_PAGE):
+        query = select(_c.acl, _c.sent_acl, _one_if(_c.hidden.is_not(None))).where(self._mine, _SELECTIONS["in_target"])
+        with closing(self._database.stream(query.distinct())) as pages:
+            for page in pages:
                 yield [(acl, sent, bool(hidden)) for acl, sent, hidden in page]
 
     def unsettled_scopes(self) -> Collection[str]:
         waiting = or_(_UNSETTLED, _c.held.is_not(None), _c.hidden.is_not(None), _c.repeats.is_not(None))
-        with self._database.read() as connection:
-            return set(connection.scalars(select(_c.scope).where(self._mine, waiting).distinct()))
+        return set(self._count_by_scope(waiting))
 
     def prune_deleted(self, before: int) -> None:
         with self._database.write() as connection:
@@ -288,20 +307,33 @@ class SourceLedger:
         ids = select(_c.id).where(self._mine, _c.parent.is_not(None), _c.parent.in_(parents)).correlate(None)
         return select(column).where(self._mine, _c.id.in_(ids), _LIVE)
 
-    def _in_flight(self) -> ColumnElement[bool]:
-        return _c.flight.in_(select(flights.c.flight).where(self._my_flights))
+    def _force_fetch(self, connection: Connection, ids: Sequence[str | None], *only: ColumnElement[bool]) -> None:
+        for chunk in chunks(ids):
+            connection.execute(update(items).where(self._mine, _c.id.in_(chunk), *only).values(version=null()))
+
+    def _count_by_scope(self, condition: ColumnElement[bool]) -> dict[str, int]:
+        is_portable = self._database.is_portable  # where a scope's name must come from one of its items
+        name, key = (func.min(_c.id), _c.short_scope) if is_portable else (_c.scope, _c.scope)
+        query = select(name, func.count()).where(self._mine, condition).group_by(key)
+        with self._database.read() as connection:
+            sizes = {row[0]: row[1] for row in connection.execute(query)}
+        return {item.scope: sizes[id] for id, item in self.get(list(sizes)).items()} if is_portable else sizes
 
     def _pages(self, columns: list[Any], condition: ColumnElement[bool]) -> Iterator[Sequence[Any]]:
-        query = select(*columns).where(self._mine, condition).order_by(_c.id).limit(_PAGE)
-        after = ""
+        rest = query = select(*columns).where(self._mine, condition).order_by(_c.id).limit(PAGE)
         while True:
             with self._database.read() as connection:
-                page = connection.execute(query.where(_c.id > after)).all()
+                page = connection.execute(rest).all()
             if not page:
                 return
             yield page
-            after = page[-1].id
+            rest = query.where(_c.id > page[-1].id)
 
 
 def _count(condition: ColumnElement[bool]) -> ColumnElement[int]:
-    return func.count(case((condition, 1)))
+    return func.count(_one_if(condition))
+
+
+def _one_if(condition: ColumnElement[bool]) -> ColumnElement[int]:
+    """Else NULL. The 1 is not bound, since Db2 could not tell its type."""
+    return case((condition, literal_column("1")))

@@ -1,44 +1,53 @@
 """The ledger's tables. A change here needs a migration, and a new `HEAD` in `migrate.py`."""
 
-from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text, text
+from typing import Any
 
-# Keys sort by their bytes, so that paging does not depend on the server's locale.
-Key = Text().with_variant(Text(collation="C"), "postgresql")
+from sqlalchemy import BigInteger, Column, Identity, Index, Integer, MetaData, PrimaryKeyConstraint, Table, text
+
+from indexfeed.ledger.columns import key, long_text
+from indexfeed.model.outcomes import MAX_ID_BYTES
+
+Id, Name, Word, Text = key(MAX_ID_BYTES), key(400), key(64), long_text()
+# Whatever the server's defaults are: transactions, and keys of up to 3,072 bytes.
+_INNODB: dict[str, Any] = {"mysql_engine": "InnoDB", "mysql_row_format": "DYNAMIC"}
 
 metadata = MetaData()
 
 sources = Table(
     "indexfeed_sources",
     metadata,
-    Column("number", Integer, primary_key=True),
-    Column("name", Key, nullable=False, unique=True),
+    Column("number", Integer, Identity(), primary_key=True),
+    Column("name", Name, nullable=False, unique=True),
     Column("state", Text, nullable=False),
+    **_INNODB,
 )
 
-# After `source`, the columns are the fields of Item, in order.
+# Between `source` and `short_scope`, the columns are the fields of Item, in order.
 items = Table(
     "indexfeed_items",
     metadata,
-    Column("source", Integer, primary_key=True),
-    Column("id", Key, primary_key=True),
+    Column("source", Integer),
+    Column("id", Id),
     Column("number", BigInteger, nullable=False),
-    Column("state", Text, nullable=False),
+    Column("state", Word, nullable=False),
     Column("changed", BigInteger, nullable=False),
     Column("scope", Text, nullable=False),
     Column("version", Text),
-    Column("pipeline", Text, nullable=False),
-    Column("source_acl", Text, nullable=False),
-    Column("acl", Key),
-    Column("content", Text),
-    Column("sent_acl", Key),
+    Column("pipeline", Word, nullable=False),
+    Column("source_acl", Word, nullable=False),
+    Column("acl", Word),
+    Column("content", Word),
+    Column("sent_acl", Word),
     Column("flight", BigInteger),
-    Column("parent", Key),
+    Column("parent", Id),
     Column("reason", Text),
     Column("locator", Text),
     Column("hidden", Text),
     Column("held", BigInteger),
     Column("repeats", Integer),
     Column("suspect", BigInteger),
+    Column("short_scope", Name),  # only on the portable path, where `scope` cannot be compared
+    PrimaryKeyConstraint("source", "id", mssql_clustered=False),  # a clustered key holds only 900 bytes
     Index(
         "indexfeed_members",
         "source",
@@ -47,6 +56,7 @@ items = Table(
         postgresql_where=text("parent IS NOT NULL"),
     ),
     sqlite_with_rowid=False,
+    **_INNODB,
 )
 
 # The batches that are in flight. Deleting one row marks all of that batch's items done.
@@ -55,44 +65,53 @@ flights = Table(
     metadata,
     Column("source", Integer, primary_key=True),
     Column("flight", BigInteger, primary_key=True),
+    **_INNODB,
 )
 
 acls = Table(
     "indexfeed_acls",
     metadata,
     Column("source", Integer, primary_key=True),
-    Column("digest", Key, primary_key=True),
+    Column("digest", Word, primary_key=True),
     Column("body", Text, nullable=False),
     sqlite_with_rowid=False,
+    **_INNODB,
 )
 
 # Small named values: cursors, checkpoints, scope checksums, and the parts' own stores.
+# Here and in memberships, a name is keyed by `short`, and `long_name` has what that does not keep.
 marks = Table(
     "indexfeed_marks",
     metadata,
-    Column("owner", Key, primary_key=True),
-    Column("kind", Key, primary_key=True),
-    Column("name", Key, primary_key=True),
+    Column("owner", Name, primary_key=True),
+    Column("kind", Word, primary_key=True),
+    Column("name", Name, primary_key=True),
+    Column("long_name", Text),
     Column("value", Text, nullable=False),
     sqlite_with_rowid=False,
+    **_INNODB,
 )
 
 memberships = Table(
     "indexfeed_memberships",
     metadata,
-    Column("member", Key, primary_key=True),
-    Column("member_of", Key, primary_key=True),
-    Column("directory", Key, primary_key=True),
+    Column("member", Name),
+    Column("member_of", Name),
+    Column("directory", Name),
+    Column("long_name", Text),  # of the group
+    PrimaryKeyConstraint("member", "member_of", "directory", mssql_clustered=False),
     sqlite_with_rowid=False,
+    **_INNODB,
 )
 
 runs = Table(
     "indexfeed_runs",
     metadata,
-    Column("number", Integer, primary_key=True),
+    Column("number", Integer, Identity(), primary_key=True),
     Column("started", BigInteger, nullable=False),
     Column("ended", BigInteger),
     Column("sources", Text, nullable=False),
     Column("report", Text),
     sqlite_autoincrement=True,
+    **_INNODB,
 )

@@ -9,7 +9,7 @@ from msgspec import Struct
 from indexfeed.model.acl import Acl
 from indexfeed.model.document import Document
 
-MAX_ID_BYTES = 2000
+MAX_ID_BYTES = 1600  # the ledger indexes ids, and a key in SQL Server holds 1,700 bytes
 MEMBER_MARK = "!/"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 

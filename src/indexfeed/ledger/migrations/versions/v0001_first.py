@@ -1,81 +1,114 @@
 """The first ledger."""
 
+from typing import Any
+
 from alembic import op
-from sqlalchemy import BigInteger, Column, Integer, Text, text
+from sqlalchemy import BigInteger, Column, Identity, Index, Integer, MetaData, PrimaryKeyConstraint, Table, text
+
+from indexfeed.ledger.columns import key, long_text
 
 revision = "0001"
 down_revision = None
 
 
 def upgrade() -> None:
-    key = Text().with_variant(Text(collation="C"), "postgresql")
-    op.create_table(
+    id, name, word, long = key(1600), key(400), key(64), long_text()
+    innodb: dict[str, Any] = {"mysql_engine": "InnoDB", "mysql_row_format": "DYNAMIC"}
+    metadata = MetaData()
+    Table(
         "indexfeed_sources",
-        Column("number", Integer, primary_key=True),
-        Column("name", key, nullable=False, unique=True),
-        Column("state", Text, nullable=False),
+        metadata,
+        Column("number", Integer, Identity(), primary_key=True),
+        Column("name", name, nullable=False, unique=True),
+        Column("state", long, nullable=False),
+        **innodb,
     )
-    op.create_table(
+    Table(
         "indexfeed_items",
-        Column("source", Integer, primary_key=True),
-        Column("id", key, primary_key=True),
+        metadata,
+        Column("source", Integer),
+        Column("id", id),
         Column("number", BigInteger, nullable=False),
-        Column("state", Text, nullable=False),
+        Column("state", word, nullable=False),
         Column("changed", BigInteger, nullable=False),
-        Column("scope", Text, nullable=False),
-        Column("version", Text),
-        Column("pipeline", Text, nullable=False),
-        Column("source_acl", Text, nullable=False),
-        Column("acl", key),
-        Column("content", Text),
-        Column("sent_acl", key),
+        Column("scope", long, nullable=False),
+        Column("version", long),
+        Column("pipeline", word, nullable=False),
+        Column("source_acl", word, nullable=False),
+        Column("acl", word),
+        Column("content", word),
+        Column("sent_acl", word),
         Column("flight", BigInteger),
-        Column("parent", key),
-        Column("reason", Text),
-        Column("locator", Text),
-        Column("hidden", Text),
+        Column("parent", id),
+        Column("reason", long),
+        Column("locator", long),
+        Column("hidden", long),
         Column("held", BigInteger),
         Column("repeats", Integer),
         Column("suspect", BigInteger),
+        Column("short_scope", name),
+        PrimaryKeyConstraint("source", "id", mssql_clustered=False),
+        Index(
+            "indexfeed_members",
+            "source",
+            "parent",
+            sqlite_where=text("parent IS NOT NULL"),
+            postgresql_where=text("parent IS NOT NULL"),
+        ),
         sqlite_with_rowid=False,
+        **innodb,
     )
-    members = text("parent IS NOT NULL")
-    op.create_index(
-        "indexfeed_members", "indexfeed_items", ["source", "parent"], sqlite_where=members, postgresql_where=members
-    )
-    op.create_table(
+    Table(
         "indexfeed_flights",
+        metadata,
         Column("source", Integer, primary_key=True),
         Column("flight", BigInteger, primary_key=True),
+        **innodb,
     )
-    op.create_table(
+    Table(
         "indexfeed_acls",
+        metadata,
         Column("source", Integer, primary_key=True),
-        Column("digest", key, primary_key=True),
-        Column("body", Text, nullable=False),
+        Column("digest", word, primary_key=True),
+        Column("body", long, nullable=False),
         sqlite_with_rowid=False,
+        **innodb,
     )
-    op.create_table(
+    Table(
         "indexfeed_marks",
-        Column("owner", key, primary_key=True),
-        Column("kind", key, primary_key=True),
-        Column("name", key, primary_key=True),
-        Column("value", Text, nullable=False),
+        metadata,
+        Column("owner", name, primary_key=True),
+        Column("kind", word, primary_key=True),
+        Column("name", name, primary_key=True),
+        Column("long_name", long),
+        Column("value", long, nullable=False),
         sqlite_with_rowid=False,
+        **innodb,
     )
-    op.create_table(
+    Table(
         "indexfeed_memberships",
-        Column("member", key, primary_key=True),
-        Column("member_of", key, primary_key=True),
-        Column("directory", key, primary_key=True),
+        metadata,
+        Column("member", name),
+        Column("member_of", name),
+        Column("directory", name),
+        Column("long_name", long),
+        PrimaryKeyConstraint("member", "member_of", "directory", mssql_clustered=False),
         sqlite_with_rowid=False,
+        **innodb,
     )
-    op.create_table(
+    Table(
         "indexfeed_runs",
-        Column("number", Integer, primary_key=True),
+        metadata,
+        Column("number", Integer, Identity(), primary_key=True),
         Column("started", BigInteger, nullable=False),
         Column("ended", BigInteger),
-        Column("sources", Text, nullable=False),
-        Column("report", Text),
+        Column("sources", long, nullable=False),
+        Column("report", long),
         sqlite_autoincrement=True,
+        **innodb,
     )
+    # MySQL and Oracle commit each of these by itself, so an attempt that died may have left some.
+    for table in metadata.sorted_tables:
+        table.create(op.get_bind(), checkfirst=True)
+        for index in table.indexes:
+            index.create(op.get_bind(), checkfirst=True)

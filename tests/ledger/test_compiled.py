@@ -1,0 +1,158 @@
+"""SQL Server, Oracle and Db2 have no server here. What the portable path runs on MariaDB is compiled for them."""
+
+import inspect
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from alembic.ddl.impl import DefaultImpl
+from sqlalchemy import (
+    Column,
+    Engine,
+    MetaData,
+    Table,
+    TextClause,
+    case,
+    event,
+    func,
+    make_url,
+    select,
+    update,
+)
+from sqlalchemy.schema import CreateTable
+
+from indexfeed.clients.sql.url import parse_url
+from indexfeed.ledger import acl_store, history, marks, memberships, portable, source_ledger
+from indexfeed.ledger.columns import key
+from indexfeed.ledger.dialects import SERVERS
+from indexfeed.ledger.item import Item
+from indexfeed.ledger.ledger import open_ledger
+from indexfeed.ledger.locks import lock_rows
+from indexfeed.ledger.tables import items
+from indexfeed.model.acl import Acl
+from indexfeed.model.gates import DERIVED
+from indexfeed.model.report import Report
+from tests.conftest import need
+from tests.ledger.refusals import refusals
+
+c = items.c
+
+
+@pytest.fixture(params=["mssql+mssqlpython", "oracle+oracledb", "db2+ibm_db"])
+def dialect(request):
+    need(request.param != "db2+ibm_db" or find_spec("ibm_db_sa"), "the db2 extra")
+    dialect = make_url(f"{request.param}://").get_dialect()()
+    dialect._supports_offset_fetch = True  # which SQL Server's learns when it connects
+    return dialect
+
+
+def use_everything(ledger):
+    many = [str(number) for number in range(2200)]
+    with ledger.lock_source("s", 0):
+        book = ledger.source("s")
+        book.checksums.put(dict.fromkeys(["", "x" * 500, *many], ""))
+        book.checksums.get(""), book.update(marker="m")
+        book.acls.add(Acl({f"user:{name}"}) for name in many)
+        ledger.marks("sources.s", "rule").put({DERIVED: "[]"})
+        book.acls.get(many), book.acls.rules(), book.acls.prune()
+        book.save([Item(f"{id}!/a", 1, "failed", 0, parent=id, hidden="why", content="c") for id in many], flight=1)
+        book.stamps(many, ""), book.stamps(many, None), book.members(many), book.count_members(many)
+        book.any_in_flight(many), book.count_confirmed(), book.census(), book.scope_sizes(), book.unsettled_scopes()
+        book.recover("why", 1), book.land(range(2200)), book.prune_deleted(1), book.checksums.put({"": ""})
+        list(book.acl_pairs()), list(book.live_numbers([""])), book.checksums.clear()
+        for selection in source_ledger._SELECTIONS:
+            list(book.pages(selection))
+        state = memberships.DirectoryState("", 1, 0, "", None)
+        ledger.memberships.replace("d", state, [[(name, "ann") for name in many], [("x" * 500, "ann"), ("a", "b")]])
+        ledger.memberships.groups_of("ann"), ledger.memberships.known_groups(many), ledger.memberships.states()
+        ledger.history.end(ledger.history.begin(["s"], keep=1), Report())
+        ledger.history.latest(1)
+        with ledger.copy():
+            book.drop()
+
+
+@pytest.fixture(scope="module")
+def recording(mariadb):
+    """Each statement with its parameters, each one given as text, and each function that was called."""
+    statements, texts, called = [], set(), set()
+
+    def record(connection, statement, rows, row, options):
+        if connection.dialect.name == "mysql" and not isinstance(statement, TextClause):
+            statements.append((statement, rows[:3] or ([row] if row else [])))
+
+    def record_text(connection, cursor, sql, parameters, context, many):
+        if connection.dialect.name == "mysql" and context.compiled is None:
+            texts.add(sql)
+        elif connection.dialect.name == "mysql" and isinstance(context.compiled.statement, TextClause):
+            texts.add(context.compiled.statement.text)
+        frame = sys._getframe()
+        while frame := frame.f_back:
+            called.add(frame.f_code)
+
+    event.listen(Engine, "before_execute", record)
+    event.listen(Engine, "before_cursor_execute", record_text)
+    try:
+        with open_ledger(parse_url(mariadb.new_database(), Path()), create=True) as ledger:
+            use_everything(ledger)
+    finally:
+        event.remove(Engine, "before_execute", record)
+        event.remove(Engine, "before_cursor_execute", record_text)
+    return statements, texts, called
+
+
+def test_recording_leaves_out_nothing_that_uses_the_database(recording):
+    parts = acl_store.AclStore, history.History, marks.Marks, memberships.Memberships, source_ledger.SourceLedger
+    functions = [f for part in parts for _, f in inspect.getmembers(part, inspect.isfunction)]
+    functions = [f for f in functions if "connection" in f.__code__.co_varnames + f.__code__.co_cellvars]
+    functions += [portable.stamps, portable.get, portable.put]
+
+    assert [f.__name__ for f in functions if f.__code__ not in recording[2]] == ["_walk_at_once"]
+
+
+def test_portable_path_holds_nothing_that_the_database_refuses(recording, dialect):
+    statements = [*recording[0], (CreateTable(lock_rows), [])]
+
+    found = {str(one): faults for one, rows in statements if (faults := refusals(one, rows, dialect))}
+
+    assert found == {}
+    assert sum(isinstance(one, CreateTable) for one, _ in statements) == 9
+
+
+def test_only_locks_snapshots_and_settings_are_written_for_one_database(recording, dialect):
+    own = SERVERS["mysql"]
+    others = recording[1] - {own.lock, own.unlock, own.snapshot, own.unfit, *own.setup}
+
+    assert [sql for sql in others if not sql.startswith(("DESCRIBE", "SHOW"))] == []  # SQLAlchemy's own
+    assert dialect.name in SERVERS
+    assert DefaultImpl.get_by_dialect(dialect).__dialect__ == dialect.name
+
+
+def table(*columns):
+    return CreateTable(Table("t", MetaData(), *columns))
+
+
+@pytest.mark.parametrize(
+    ("statement", "fault"),
+    [
+        (select(c.hidden.is_(None)), "a condition as a value"),
+        (select(c.scope).distinct(), "a LOB that is sorted"),
+        (select(func.count()).select_from(items).group_by(c.scope), "a LOB that is sorted"),
+        (select(c.id).where(c.scope.in_(["a"])), "a LOB that is compared"),
+        (select(func.count(c.hidden)), "a LOB in an aggregate"),
+        (select(func.count(case((c.id.in_(select(c.parent)), c.id)))), "a subquery in an aggregate"),
+        (select(func.json_agg(c.id)), "a function that not all have"),
+        (select(case((c.held > 1, 1))), "a CASE of no type"),
+        (select(select(c.id).cte(recursive=True)), "WITH"),
+        (select(c.id).where(c.held.in_(list(range(1001)))), "over 1000 items in a list"),
+        (select(c.id).where(*(c.held.in_(list(range(700))) for _ in range(3))), "too many parameters"),
+        (update(items).values(state=case((c.held > 1, c.state), else_="a")), "text where bytes are stored"),
+        (update(items).values(held=1).returning(c.id), "RETURNING"),
+        (update(items).values(version=None), "a NULL of no type"),
+        (table(*(Column(name, key(2000), primary_key=True) for name in "abcd")), "a key that is too long"),
+        (table(Column("a", key(9000))), "a column that is too long"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_check_finds_what_is_refused(statement, fault, dialect):
+    assert fault in refusals(statement, [], dialect)

@@ -7,7 +7,7 @@ demo: .venv/product
 	@$(BIN)/python examples/handbook/demo.py .demo
 
 test: .venv/development
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: .venv/development
 	$(BIN)/ruff check .

@@ -10,7 +10,8 @@ from indexfeed import Job
 from tests.conftest import need
 from tests.servers.h2 import H2, find_h2
 
-ROUNDS = int(os.environ.get("INDEXFEED_ROUNDS", "3"))
+SEED = os.environ.get("INDEXFEED_TEST_SEED", "")
+ROUNDS = 3 * int(os.environ.get("INDEXFEED_TEST_EFFORT", "1"))
 WORDS = [None, "", "oak", "Oak", "oak ", "elm", "é😀", "it's 100%"]
 USERS = [None, "ann", "bob", "ann,bob"]
 COLUMNS = "i.id, i.title, i.body, i.owner, i.revision, i.changed"
@@ -166,7 +167,7 @@ def test_all_modes_and_ways_give_the_same_index(request, database, shape):
     all_sources = dict(sources(shape, has_checksums=database in ("pg_shop", "maria_shop")))
     shop.job = {"connections": {"shop": connection}, "target": {"type": "jsonl", "path": "out"}, "sources": all_sources}
     job = Job.load(shop.write())
-    tables = Tables(run, random.Random(f"{database} {shape}"), text_keys=(len(database) + len(shape)) % 2)
+    tables = Tables(run, random.Random(f"{database} {shape}{SEED}"), text_keys=(len(database) + len(shape)) % 2)
     by_cursor = [name for name in all_sources if "cursor" in name]
 
     for round in range(ROUNDS + 1):

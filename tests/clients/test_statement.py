@@ -52,7 +52,7 @@ def test_anything_but_one_query_that_reads_is_refused(text, reason):
             ";WITH a AS (SELECT TOP 9 * FROM t ORDER BY x) SELECT id, tag FROM a ORDER BY id, a.place DESC"
             " OPTION (FAST 1)\nGO\n",
             'WITH a AS (SELECT TOP 9 * FROM t ORDER BY x) SELECT q."id", q."tag" FROM (SELECT id, tag , a.place AS'
-            ' indexfeed_order_1 FROM a ) q WHERE q."id" IN (?, ?) ORDER BY q."id" , q.indexfeed_order_1 DESC'
+            ' indexfeed_order_1 FROM a ) q WHERE q."id" IN (?, ?) ORDER BY q."id" , indexfeed_order_1 DESC'
             " OPTION (FAST 1)",
         ),
         (
@@ -60,6 +60,11 @@ def test_anything_but_one_query_that_reads_is_refused(text, reason):
             "SELECT TOP 5 id, tag FROM t ORDER BY [tag]",
             'SELECT q."id", q."tag" FROM (SELECT TOP 5 id, tag FROM t ORDER BY [tag] ) q WHERE q."id" IN (?, ?)'
             ' ORDER BY q."tag"',
+        ),
+        (
+            "oracle",
+            "SELECT * FROM t ORDER BY t.id * 0.5, lower(t.tag)",
+            'SELECT q."id", q."tag" FROM (SELECT * FROM t ) q WHERE q."id" IN (?, ?) ORDER BY id * 0.5 , lower(tag)',
         ),
         (
             "db2",

@@ -23,6 +23,7 @@ class PartContext:
     _file: JobFile
     _ledger: Ledger
     _place: str
+    _lists_everything: bool = False
 
     @property
     def folder(self) -> Path:
@@ -56,6 +57,8 @@ class PartContext:
         return reveal(self._file, self._place_of(key), secret)
 
     def checksums(self, scopes: Sequence[str]) -> Mapping[str, str]:
+        if self._lists_everything:
+            return {}
         return self._ledger.marks(self._place, "checksum").some([scope for scope in scopes if escaped(scope) == scope])
 
     def recall(self, key: str) -> str | None:

@@ -28,6 +28,8 @@ class Parts(ExitStack):
         self.file = file
         self.settings = file.settings
         self.ledger = ledger
+        self.lists_everything = False
+        """If set, sources are given no stored checksums."""
         self._plugins: dict[str, list[Plugin]] = {}
         stored = ledger.facts.get("job")
         if stored and file.settings.name and stored != file.settings.name:
@@ -91,7 +93,7 @@ class Parts(ExitStack):
 
     def _context(self, place: str, authority: str | None = None) -> PartContext:
         naming = Naming(authority, self._authorities, self.settings.ignore_case)
-        return PartContext(self.job, naming, self.file, self.ledger, place)
+        return PartContext(self.job, naming, self.file, self.ledger, place, self.lists_everything)
 
 
 @contextmanager

@@ -61,6 +61,7 @@ def check(parts: Parts) -> Check:
     if not parts.file.sources:
         raise parts.file.error("", "has no sources; add a [sources.NAME] table")
     result = Check()
+    parts.lists_everything = True
 
     def attempt(place: str, probe: Callable[[Parts, str, PartCheck], None]) -> None:
         part = result.parts[place] = PartCheck()

@@ -90,7 +90,7 @@ def test_long_decimal_cursor_keeps_its_type_and_every_digit_between_runs(server_
     assert repr(traffic.asked(">=")) == repr([[Decimal(top)], [Decimal(top + 1)]])
 
 
-@pytest.mark.parametrize("future", ["'9999-12-31 00:00:00'", "'infinity'"])
+@pytest.mark.parametrize("future", ["'9999-12-31 00:00:00'", "'infinity'", "now() + interval '9 hours'"])
 def test_row_from_the_future_does_not_stop_the_feed(pg_shop, future):
     shop = dated(pg_shop)
     add(shop, 3, future)
@@ -108,6 +108,34 @@ def test_deletes_come_from_a_query_and_an_id_that_is_back_stays(each_shop):
     shop.sql("DELETE FROM article WHERE id = 1; INSERT INTO grave VALUES (1, '2024-01-02'), (2, '2024-01-02')")
 
     assert (changes(shop)["deleted"], shop.ids()) == (1, ["2"])
+
+
+def test_deletes_are_not_lost_with_a_cursor_that_new_settings_have_dropped(each_shop):
+    each_shop.sql("CREATE TABLE grave (id INTEGER, at TIMESTAMP NULL)")
+    shop = dated(each_shop, deletes_query="SELECT id FROM grave WHERE at >= :since")
+    shop.source |= {"pool": {"max_size": 2}, "statement_timeout": "1m"}
+    assert changes(shop) == {"unchanged": 1}
+
+    shop.sql("DELETE FROM article WHERE id = 1; INSERT INTO grave VALUES (1, '2024-01-01 09:00:00')")
+    shop.source["link"] = "https://shop.example/{id}"
+
+    assert changes(shop) == {"deleted": 1, "updated": 1}
+
+
+def test_changed_row_outlasts_a_delete_that_spells_its_id_in_another_type(shop):
+    dated(shop, deletes_query="SELECT '2' AS id").source["query"] = "SELECT id + 0 AS id, at FROM article"
+
+    changes(shop)
+
+    assert shop.ids() == ["1", "2"]
+
+
+def test_mark_that_only_the_second_query_returns_does_not_wait_for_a_version(shop):
+    shop.source |= {"mode": "row", "ids_query": "SELECT id, at, 1 AS version FROM article"}
+    shop.source["query"] += " WHERE id = :id"
+    dated(shop, deleted="gone").sql("UPDATE article SET gone = CASE id WHEN 1 THEN 'y' ELSE '9999-12-31' END")
+
+    assert (counts(shop.json("sync")), shop.ids()) == ({"deleted": 1, "unchanged": 1}, ["2"])
 
 
 @pytest.mark.parametrize("merge", [False, True])

@@ -115,7 +115,35 @@ def test_changed_child_or_its_order_is_found_without_reading_the_other_ranges(se
     assert shop.hit("70")["fields"]["word"] == ["y", "x"]
 
 
-@pytest.mark.parametrize(("ids", "lacking"), [("id", "a version column"), ("id, a AS version", "the acl columns")])
+def test_deny_under_another_spelling_of_the_id_is_not_passed_over(pg_shop):
+    shop = summed(pg_shop, "TEXT", rows=9)
+    shop.sql("CREATE TABLE ban (article TEXT, banned TEXT)")
+    query = "SELECT * FROM ban WHERE trim(article) IN (:ids)"
+    shop.source["children"] = {"bans": {"query": query, "parent": "article"}}
+    shop.source["acl"]["deny_users"] = "banned"
+    shop.json("sync")
+
+    shop.sql("INSERT INTO ban VALUES ('1 ', 'ann')")
+
+    assert (shop.json("sync", status=3)["failed"], "1" in shop.ids("--as", "ann")) == (1, False)
+
+
+def test_child_that_cannot_be_summed_up_is_refused_on_the_first_run(pg_shop):
+    summed(pg_shop, "TEXT").sql("CREATE TABLE tag (article INTEGER, word TEXT)")
+    pg_shop.source["children"] = {"tags": {"query": "SELECT * FROM tag WHERE article IN (:ids)", "parent": "article"}}
+
+    assert "for checksums, :ids is a subquery" in pg_shop.error("sync")
+
+
+def test_check_shows_documents_of_ranges_that_are_in_sync(pg_shop):
+    summed(pg_shop, rows=9).json("sync")
+
+    assert "Row " in pg_shop.run("check").stdout
+
+
+@pytest.mark.parametrize(
+    ("ids", "lacking"), [("id, owner", "a version column"), ("id, a AS version", "the acl columns")]
+)
 def test_checksums_that_would_not_cover_a_change_are_refused(pg_shop, ids, lacking):
     query = "SELECT * FROM article WHERE id = :id"
     summed(pg_shop).source |= {"mode": "row", "ids_query": f"SELECT {ids} FROM article", "query": query}

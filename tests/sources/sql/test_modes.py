@@ -125,6 +125,26 @@ def test_query_that_fails_for_every_id_is_an_outage_and_hides_nothing(shop, monk
     assert (len(traffic.asked("other")), shop.ids("--as", "ann")) == (1, ["1"])
 
 
+@pytest.mark.parametrize("trouble", ["RAISE SQLSTATE '08001'", "PERFORM pg_sleep(600)"])
+def test_server_that_fails_one_id_after_another_is_an_outage_too(pg_shop, mode, trouble):
+    function = "CREATE OR REPLACE FUNCTION f(n int) RETURNS int LANGUAGE plpgsql AS 'BEGIN {}; RETURN n; END'"
+    shop = two_stage(pg_shop.stock(), mode, columns="*, f(id)")
+    shop.sql(function.format("PERFORM 1"))
+    shop.json("sync")
+
+    shop.sql(function.format(trouble.replace("'", "''")))
+    shop.source["statement_timeout"] = "300ms"
+
+    assert (counts(shop.json("sync", status=1)), shop.ids("--as", "ann")) == ({}, ["1"])
+
+
+def test_query_that_refuses_null_still_fails_only_its_bad_row(shop):
+    query = "SELECT :id AS id, json(CASE WHEN :id IN (1, 2) THEN 1 ELSE 'bad' END) AS n"
+    two_stage(shop.bulk(3), "row").source["query"] = query
+
+    assert counts(shop.json("sync", status=3)) == {"added": 2, "failed": 1}
+
+
 def test_batches_run_in_parallel(shop, mode, monkeypatch):
     two_stage(shop.bulk(4), mode).source["batch_size"] = 1
     all_four, opened = threading.Barrier(4, timeout=30), Database._opened
@@ -152,10 +172,8 @@ def test_with_a_version_only_changed_rows_are_fetched(each_shop, mode, traffic):
     assert (traffic.asked("article"), shop.ids(query="seeded")) == ([[2]], ["2"])
 
 
-@pytest.mark.parametrize("merge", [False, True])
-def test_permissions_change_though_the_version_does_not(each_shop, mode, merge, traffic):
+def test_permissions_change_though_the_version_does_not(each_shop, mode, traffic):
     shop = two_stage(each_shop.stock(), mode, "id, 1 AS version")
-    shop.source["merge"] = merge
     shop.json("sync")
     traffic.clear()
     assert counts(shop.json("sync")) == {"unchanged": 3}
@@ -292,6 +310,7 @@ CHILD = {"query": "SELECT id, 1 AS n FROM article WHERE id IN (:ids)", "parent":
         ({"changes": {"cursor": "at"}}, 'changes.cursor: the query has no column "at"'),
         ({"changes": {"cursor": "price", "overlap": "5m"}}, "changes.overlap: the cursor is not a time"),
         ({"changes": {"cursor": "price", "deleted": "gone"}}, 'changes.deleted: the query has no column "gone"'),
+        ({"partitions": 2, "query": "SELECT *, owner FROM article"}, 'several columns are called "owner"'),
         ({"timezone": "Mars/Olympus"}, "timezone: write the name of a time zone"),
         ({"timezone": "../x"}, "timezone: write the name of a time zone"),
     ],

@@ -131,6 +131,15 @@ def test_acl_columns_are_not_fields_unless_mapped(shop):
     assert shop.ids(query="bakers") == shop.ids(query="readers:bakers") == shop.ids(query="allow:group:bakers") == []
 
 
+def test_attribute_that_reads_an_acl_column_follows_it(shop):
+    shop.stock().source["attributes"] = {"boss": {"field": "owner", "type": "text"}}
+    shop.json("sync")
+
+    shop.sql("UPDATE article SET owner = 'cy' WHERE id = 1")
+
+    assert (shop.json("sync")["updated"], shop.hit("1")["fields"]["boss"]) == (1, "cy")
+
+
 def test_column_named_like_a_standard_field_is_that_field_unless_another_is(shop):
     shop.stock().source["query"] = "SELECT *, 'Dr' AS Title, 'a,b' AS Keywords FROM article"
     shop.json("sync")

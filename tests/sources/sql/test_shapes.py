@@ -86,6 +86,16 @@ def test_order_of_the_values_outlasts_a_query_around_it(each_shop, order):
     assert shop.hit("1")["fields"] == {"id": "1", "tag": ["a", "b", "c"]}
 
 
+@pytest.mark.parametrize("name", ["shop", "maria_shop"])
+def test_order_by_an_expression_over_an_alias_outlasts_it_too(request, name):
+    shop = rows(request.getfixturevalue(name), "id, tag", "1, 'c'", "1, 'B'", "1, 'a'")
+    shop.source |= {"query": "SELECT id, tag AS t FROM article ORDER BY id, lower(t)", "merge": True, "partitions": 2}
+
+    shop.json("sync")
+
+    assert shop.hit("1")["fields"]["t"] == ["a", "B", "c"]
+
+
 def test_standard_fields_take_what_suits_them_from_several_rows(shop):
     rows(
         shop,
@@ -178,6 +188,24 @@ def test_another_reader_row_changes_only_permissions(shop):
     assert (counts(shop.json("sync")), shop.ids("--as", "bob")) == ({"acl_updated": 1}, ["1"])
 
 
+def test_reader_who_loses_one_piece_loses_the_document_though_its_version_is_the_same(shop):
+    rows(shop, "id, content, allowed", *(f"1, '{text}', '{user}'" for text in "xy" for user in ("ann", "bob")))
+    shop.source |= {"mode": "row", "ids_query": "SELECT 1 AS id, 1 AS version", "merge": True}
+    shop.source |= {
+        "query": "SELECT id, content, allowed FROM article WHERE id = :id",
+        "acl": {"allow_users": "allowed"},
+    }
+    shop.json("sync")
+
+    shop.sql("DELETE FROM article WHERE content = 'y' AND allowed = 'bob'")
+
+    assert (counts(shop.json("sync")), shop.ids("--as", "bob"), shop.ids("--as", "ann")) == (
+        {"acl_updated": 1},
+        [],
+        ["1"],
+    )
+
+
 def test_one_unreadable_deny_hides_the_merged_document(shop):
     rows(shop, "id, denied", "1, NULL").source |= {"merge": True, "acl": {"allow": "public", "deny_users": "denied"}}
     shop.json("sync")
@@ -250,14 +278,18 @@ def test_child_that_gives_permissions_may_give_nothing_else(shop):
     assert 'children.readers.query: it gives permissions, so it must not also return "note"' in shop.error("sync")
 
 
-def test_deny_finds_its_parent_where_the_database_ignores_case(maria_shop):
+def test_row_under_another_spelling_of_the_id_is_neither_dropped_nor_adopted(maria_shop):
     shop = rows(maria_shop, "id", "'Éa'")
     shop.sql("CREATE TABLE ban (parent TEXT, banned TEXT); INSERT INTO ban VALUES ('eA ', 'bob')")
     shop.source["children"] = {"bans": {"query": "SELECT * FROM ban WHERE parent IN (:ids)", "parent": "parent"}}
     shop.source["acl"] = {"allow": "public", "deny_users": "banned"}
 
-    shop.json("sync")
+    assert counts(shop.json("sync", status=3)) == {"failed": 1}
+    assert "join the source's table and return its id" in shop.json("failures")[0]["reason"]
 
+    query = "SELECT id, banned FROM ban JOIN article ON id = parent WHERE id IN (:ids)"
+    shop.source["children"] = {"bans": {"query": query, "parent": "id"}}
+    shop.json("sync")
     assert (shop.ids("--as", "ann"), shop.ids("--as", "bob")) == (["Éa"], [])
 
 

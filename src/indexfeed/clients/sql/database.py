@@ -73,6 +73,10 @@ class Database:
         """For a result that is known to be small."""
         return self.read(key, sql, lambda rows: (rows.columns, list(each_row(rows))), streamed=False)
 
+    def columns(self, key: str, sql: Sql) -> list[Column]:
+        """No row is fetched."""
+        return self.read(key, sql, lambda rows: rows.columns)
+
     def _opened(self, key: str, sql: Sql, streamed: bool) -> "_Open":
         with _Open() as stack:
             stack.enter_context(self._turns)

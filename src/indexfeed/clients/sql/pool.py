@@ -11,7 +11,7 @@ from sqlalchemy.engine import URL
 
 from indexfeed.clients.sql.drivers import driver_for
 from indexfeed.clients.sql.messages import place_of
-from indexfeed.clients.sql.session import Session
+from indexfeed.clients.sql.session import Outage, Session
 from indexfeed.model.errors import SourceError
 from indexfeed.model.settings import Duration, Settings, duration
 
@@ -39,8 +39,8 @@ class PoolSettings(Settings):
         return self
 
 
-class Outage(SourceError):
-    """No fault of the statement's: there is no connection to run it on."""
+class TimedOut(SourceError):
+    """The statement ran into its timeout, which may be the fault of one row or of the server."""
 
 
 class ConnectionLost(Outage):
@@ -85,7 +85,9 @@ class Pool:
                 usable = slot.session.reset()
         except SourceError as error:
             usable = usable and slot.session.is_alive()
-            if usable or 0 < self._statement_timeout <= time.monotonic() - started:
+            if 0 < self._statement_timeout <= time.monotonic() - started and not isinstance(error, Outage):
+                raise TimedOut(str(error)) from None
+            if usable:
                 raise
             self._drop_idle()  # they have most likely died with it
             raise ConnectionLost(str(error)) from None

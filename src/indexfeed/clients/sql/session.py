@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 from sqlalchemy import Engine
 from sqlalchemy.engine import URL
 
-from indexfeed.model.errors import JobError
+from indexfeed.model.errors import JobError, SourceError
 
 Row = tuple[Any, ...]
 
@@ -49,6 +49,15 @@ class Unreadable:
 
 class BadQuery(JobError):
     """The database refused the query itself."""
+
+
+class Outage(SourceError):
+    """The server or the connection has failed, and no row is to blame."""
+
+
+def failure(message: str, sqlstate: object) -> SourceError:
+    """An Outage for a lost link to another server, a deadlock, a lock that was not granted, or an intervention."""
+    return (Outage if str(sqlstate).startswith(("08", "40", "55P03", "57P", "58")) else SourceError)(message)
 
 
 class Session(ABC):

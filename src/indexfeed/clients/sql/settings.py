@@ -14,7 +14,7 @@ from pydantic import (
 
 from indexfeed.clients.sql.pool import PoolSettings
 from indexfeed.model.errors import suggest
-from indexfeed.model.settings import Duration, JobPath, Secret, Settings, duration
+from indexfeed.model.settings import Duration, JobPath, Secret, Settings
 
 Paths = Annotated[
     list[JobPath],
@@ -23,6 +23,7 @@ Paths = Annotated[
 
 
 class ConnectionSettings(Settings):
+    # What cannot change a row is excluded from dumps, so that tuning it keeps the stored cursors and checksums.
     url: Secret | None = None
     """The database, as a SQLAlchemy or JDBC URL."""
     username: str | None = None
@@ -33,11 +34,11 @@ class ConnectionSettings(Settings):
     """The files of a JDBC driver. With these, the database is read through Java."""
     driver: str | None = None
     """The JDBC driver's class, if its jar does not announce it."""
-    statement_timeout: Duration = duration("1h")
+    statement_timeout: Duration = Field(default="1h", validate_default=True, exclude=True)
     """How long the database may take to answer a query, or a request for more rows. `"0s"` for no limit."""
-    selects_per_second: float = Field(default=-1, allow_inf_nan=False)
+    selects_per_second: float = Field(default=-1, allow_inf_nan=False, exclude=True)
     """The most queries that are started in a second. -1 for no limit."""
-    pool: PoolSettings = Field(default_factory=PoolSettings)
+    pool: PoolSettings = Field(default_factory=PoolSettings, exclude=True)
     """How many connections are kept, and for how long."""
 
     @model_validator(mode="after")

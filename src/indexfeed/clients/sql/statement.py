@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from indexfeed.clients.sql.session import Bound, Sql
@@ -41,7 +42,7 @@ class Derived(NamedTuple):
     head: Sql
     body: Sql
     order: list[tuple[int | str, str]]
-    """What ordered the rows: a position among the columns or a name that `body` gained for it, and its direction."""
+    """What ordered the rows: a position among the columns or an expression over those of `body`, and its direction."""
     tail: Sql
 
 
@@ -66,7 +67,7 @@ class Statement:
         if words[0] not in _READING + _CALLING:
             raise ValueError(f"must be one SELECT, but begins with {words[0]:.40}")
         # Everything is rolled back, but SQL Server needs no semicolon before a COMMIT, and MySQL writes files.
-        for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
+        for before, word in pairwise(words):
             if before not in (".", "AS") and (word == "INTO" or (word == "COMMIT" and backend == "mssql")):
                 raise ValueError(f"must only read, but holds {word}")
         self.is_call = words[0] in _CALLING
@@ -83,7 +84,7 @@ class Statement:
         """
         tokens = self._tokens
         top = [at for at, token in enumerate(tokens) if token.word and not token.depth]
-        pairs = {at: f"{tokens[at].word} {tokens[after].word}" for at, after in zip(top, top[1:], strict=False)}  # noqa: RUF007
+        pairs = {at: f"{tokens[at].word} {tokens[after].word}" for at, after in pairwise(top)}
         words = {tokens[at].word for at in top}
         select = next((at for at in top if tokens[at].word == "SELECT"), 0)
         start = select if tokens[top[0]].word == "WITH" and self._backend in _WITH_ONLY_AT_THE_TOP else 0
@@ -97,7 +98,7 @@ class Statement:
             terms = _split(tokens[top[top.index(order_by) + 1] + 1 : limit])
             sources = [at for n, at in enumerate(top) if tokens[at].word == "FROM" and at > select and n]
             before = next((at for at in sources if tokens[top[top.index(at) - 1]].word != "DISTINCT"), order_by)
-            order, added = _lifted(terms, order_among)
+            order, added = _lifted(terms, order_among, _words(tokens[select + 1 : before]))
             body = [*body[: before - start], *added, *body[before - start :]]
         head, tail = _filled(tokens[:start], values), _filled(tokens[end:], values)
         return Derived(head, [*_filled(body, values), "\n"], order, tail)
@@ -156,20 +157,39 @@ def _split(tokens: Sequence[_Token]) -> list[list[_Token]]:
     return terms
 
 
-def _lifted(terms: list[list[_Token]], columns: Sequence[str]) -> tuple[list[tuple[int | str, str]], list[_Token]]:
-    """The order by columns of the result, and what the select list must gain for it."""
+def _lifted(
+    terms: list[list[_Token]], columns: Sequence[str], selected: Sequence[str]
+) -> tuple[list[tuple[int | str, str]], list[_Token]]:
+    """The order as an outer query says it, and what the select list, whose words are `selected`, must gain for it."""
     positions = {name.upper(): at for at, name in enumerate(columns)}
     positions |= {str(at + 1): at for at in range(len(columns))}
+    aliases = {word for before, word in pairwise(selected) if before == "AS"} & positions.keys()
     order: list[tuple[int | str, str]] = []
     added: list[_Token] = []
     for term in terms:
         cut = next((at for at, token in enumerate(term) if token.word in _DIRECTION and not token.depth), len(term))
-        direction = " ".join(token.word for token in term[cut:] if token.word)
-        words = [token.word.strip('"`[]') for token in term[:cut] if token.word]
+        direction, term = " ".join(token.word for token in term[cut:] if token.word), term[:cut]
+        words = _words(term)
         if len(words) == 1 and words[0] in positions:
             order.append((positions[words[0]], direction))
+        elif list(selected) == ["*"] or (aliases.intersection(words) and "." not in words):
+            # Oracle takes nothing beside a star, and a select list cannot use its own aliases.
+            order.append((_unqualified(term), direction))
         else:
-            name = f"indexfeed_order_{len(order)}"
-            order.append((name, direction))
-            added += [_Token(", ", ",", 0), *term[:cut], _Token(f" AS {name} ", "AS", 0)]
+            order.append((name := f"indexfeed_order_{len(order)}", direction))
+            added += [_Token(", ", ",", 0), *term, _Token(f" AS {name} ", "AS", 0)]
     return order, added
+
+
+def _words(tokens: Sequence[_Token]) -> list[str]:
+    return [token.word.strip('"`[]') for token in tokens if token.word]
+
+
+def _unqualified(term: Sequence[_Token]) -> str:
+    kept: list[str] = []
+    for token in term:
+        if token.word == "." and kept and not kept[-1][-1].isspace() and not kept[-1].isdigit():
+            kept.pop()
+        else:
+            kept.append(token.text)
+    return "".join(kept)

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from indexfeed.clients.sql.database import Database
-from indexfeed.clients.sql.pool import Outage
-from indexfeed.clients.sql.session import Row, Sql
+from indexfeed.clients.sql.session import Outage, Row, Sql
 from indexfeed.model.context import Context
 from indexfeed.model.digest import digest
-from indexfeed.model.errors import SourceError
+from indexfeed.model.errors import JobError, SourceError
 from indexfeed.model.outcomes import ScanOutcome, ScopeListed, ScopeUnchanged
 from indexfeed.sources.sql.checksum_sql import DIALECTS, RANGES
-from indexfeed.sources.sql.layout import Layout
+from indexfeed.sources.sql.layout import Child, Layout
 from indexfeed.sources.sql.lister import Lister
 from indexfeed.sources.sql.table import Table, around
 
@@ -24,8 +23,8 @@ class Checksums:
     def __init__(self, database: Database, layout: Layout, context: Context, share: int, shares: int) -> None:
         if database.backend not in DIALECTS:
             raise context.error(_SETTING, "checksums need PostgreSQL or MariaDB; this database can use hash")
-        if layout.main is not layout.listing and (layout.version is None or layout.listed_acl is None):
-            lacking = "a version column" if layout.version is None else "the acl columns"
+        if layout.main is not layout.listing and (layout.unlisted or layout.version is None):
+            lacking = layout.unlisted if layout.unlisted else "a version column"
             raise context.error(_SETTING, f"checksums only cover ids_query in this mode, so it must return {lacking}")
         self._database, self._layout, self._context = database, layout, context
         self._dialect = DIALECTS[database.backend]
@@ -47,6 +46,8 @@ class Checksums:
                 if len(same) == len(present):
                     return
                 where = [f"{self._range} IN ({', '.join(present.keys() - same)})"]
+        else:
+            self._try_child_sums()
         extra = [f"{self._range} AS indexfeed_range", *self.extra(listing, None)]
         yield from lister.scan(listing.rows(where, extra=extra), self)
         yield from (ScopeListed(scope, self._checksum(sums)) for scope, sums in self._read.items())
@@ -69,23 +70,31 @@ class Checksums:
         self._sum_up(present, 0, listing, around(listing.derived(), what, self._share, " GROUP BY 1"))
         try:
             for part, child in enumerate(self._layout.children, 1):
-                self._sum_up(present, part, child.table, self._child_sums(child.table, child.versioned))
+                self._sum_up(present, part, child.table, self._child_sums(child))
         except Outage:
             raise
         except SourceError:  # one bad row, perhaps, which reading in batches will find
             return {}
-        return present
+        return {} if str(None) in present else present  # as it will the parent of a row that has joined none
 
-    def _child_sums(self, child: Table, only: Sequence[int] | None) -> Sql:
+    def _child_sums(self, child: Child) -> Sql:
         """Joined to the parents, whose range counts even where the two keys are equal only under the collation."""
-        listing = self._layout.listing
+        listing, table = self._layout.listing, child.table
         names = [listing.name(at) for at in listing.key]
-        keys = ", ".join(f"{name} AS k{number}" for number, name in enumerate(names))
-        parents = listing.select(f"DISTINCT {keys}, {self._range} AS n", self._share)
-        on = " AND ".join(f"{child.name(at)} = p.k{number}" for number, at in enumerate(child.key))
-        rows = child.derived({"ids": listing.select(", ".join(names))}).body
-        what = f"p.n, COUNT(*), SUM({self._hash(child, only)})"
-        return [f"SELECT {what} FROM (", *parents, ") p JOIN (", *rows, f") q ON {on} GROUP BY p.n"]
+        keys = ", ".join(f"{name} AS indexfeed_{number}" for number, name in enumerate(names))
+        parents = listing.select(f"DISTINCT {keys}, {self._range} AS indexfeed_range", self._share)
+        on = " AND ".join(f"{table.name(at)} = p.indexfeed_{number}" for number, at in enumerate(table.key))
+        rows = table.derived({"ids": listing.select(", ".join(names), self._share)}).body
+        what = f"p.indexfeed_range, COUNT(*) AS n, SUM({self._hash(table, child.versioned)}) AS total"
+        return [f"SELECT {what} FROM (", *rows, ") q LEFT JOIN (", *parents, f") p ON {on} GROUP BY 1"]
+
+    def _try_child_sums(self) -> None:
+        """On the first run, which needs none, and not only on the second."""
+        for child in self._layout.children:
+            try:
+                self._database.all(child.table.setting, ["SELECT * FROM (", *self._child_sums(child), ") s LIMIT 0"])
+            except JobError as error:
+                raise JobError(f"{error} (for checksums, :ids is a subquery and parent is joined to id)") from None
 
     def _sum_up(self, sums: dict[str, list[int]], part: int, table: Table, sql: Sql) -> None:
         for number, count, total in self._database.all(table.setting, sql)[1]:
@@ -93,7 +102,7 @@ class Checksums:
 
     def _hash(self, table: Table, only: Sequence[int] | None) -> str:
         names = [table.name(at) for at in only or range(len(table.columns))]
-        order = [table.name(by) if isinstance(by, int) else f"q.{by}" for by, _ in table.derived().order]
+        order = [table.name(by) if isinstance(by, int) else f"({by})" for by, _ in table.derived().order]
         return self._dialect.hash_of(list(dict.fromkeys([*names, *order])))
 
     def _checksum(self, sums: list[int]) -> str:

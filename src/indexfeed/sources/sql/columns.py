@@ -21,6 +21,8 @@ class Roles:
     key: list[int]
     acl: list[int]
     template: LinkTemplate | None
+    declared: list[int] = field(default_factory=list)
+    """Those that attributes read."""
     link: list[int | None] = field(default_factory=list)
     """None stands for the document's id."""
     content: list[int] = field(default_factory=list)
@@ -30,7 +32,8 @@ class Roles:
     @property
     def versioned(self) -> list[int]:
         """The columns that a document is made from. A change to any other is a change of permissions only."""
-        return sorted({*self.key, *self.content, *self.fields.values(), *(at for at in self.link if at is not None)})
+        linked = (at for at in self.link if at is not None)
+        return sorted({*self.key, *self.content, *self.fields.values(), *self.declared, *linked})
 
 
 def repeated_name(columns: Sequence[Column]) -> str | None:

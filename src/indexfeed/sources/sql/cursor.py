@@ -6,7 +6,6 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 
 _TIME, _COUNT = timedelta(minutes=5), 1000
-_FURTHEST_ZONE = timedelta(hours=14)
 _HOURS = timedelta(hours=2)
 
 
@@ -30,16 +29,30 @@ def moved_back(value: object, overlap: timedelta | int | None, zone: tzinfo | No
     return value
 
 
-def horizon(value: object) -> object | None:
-    """The latest value that is not in the future, if `value` is. One such row would stop the feed until then."""
+def horizon(value: object, clock: object, zone: tzinfo | None) -> object | None:
+    """The latest value that is not in the future, if `value` is. One such row would stop the feed until then.
+
+    `clock` is the database's, in whose zone a time without one is taken to be, unless the source names a `zone`.
+    """
     if (moment := _moment(value)) is None:
         return None
-    now = datetime.now(UTC)
-    if not isinstance(moment, datetime):
-        today = (now + _FURTHEST_ZONE).date()
-        return _like(value, today) if moment > today else None
-    now = now if moment.tzinfo else (now + _FURTHEST_ZONE).replace(tzinfo=None)
-    return _like(value, now) if moment > now else None
+    now = _moment(clock)
+    if isinstance(moment, datetime) and moment.tzinfo:
+        now = datetime.now(moment.tzinfo)
+        return _like(value, now) if moment > now else None
+    now = (now if isinstance(now, datetime) and not zone else datetime.now(zone or UTC)).replace(tzinfo=None)
+    limit = now if isinstance(moment, datetime) else now.date()
+    return _like(value, limit) if moment > limit else None
+
+
+def earliest(value: object) -> object:
+    """A value of the same type from before any row."""
+    if moment := _moment(value):
+        start = datetime(1900, 1, 1, tzinfo=moment.tzinfo) if isinstance(moment, datetime) else date(1900, 1, 1)
+        return _like(value, start)
+    if isinstance(value, bytes):
+        return bytes(len(value))
+    return type(value)(0) if isinstance(value, int | float | Decimal) else " "  # Oracle has no empty text
 
 
 def _moment(value: object) -> date | None:

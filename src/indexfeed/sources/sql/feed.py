@@ -13,7 +13,7 @@ from indexfeed.clients.sql.session import Bound, Row, Rows, Sql, Unreadable
 from indexfeed.model.context import Context
 from indexfeed.model.outcomes import Cursor, ScanOutcome, id_fault
 from indexfeed.sources.sql import typed_text
-from indexfeed.sources.sql.cursor import horizon, moved_back
+from indexfeed.sources.sql.cursor import earliest, horizon, moved_back
 from indexfeed.sources.sql.lister import Lister
 from indexfeed.sources.sql.plain import id_or_nothing
 from indexfeed.sources.sql.queries import Queries
@@ -30,15 +30,16 @@ class Feed:
         assert settings.changes and layout.cursor is not None
         self._settings, self._context, self._database, self._lister = settings, context, database, lister
         self._overlap = settings.changes.overlap
+        self._zone = ZoneInfo(settings.timezone) if settings.timezone else None
         self._deletes = queries.deletes
         self._table = layout.listing
         self._column = layout.listing.name(layout.cursor)
 
     def position(self) -> str | None:
         """Ask before reading, so that nothing falls between the two."""
-        top = self._highest([])
-        if (limit := horizon(datetime.max if isinstance(top, Unreadable) else top)) is not None:
-            top = self._highest([f"{self._column} <= ", Bound(limit)])
+        top, clock = self._highest([])
+        if (limit := horizon(datetime.max if isinstance(top, Unreadable) else top, clock, self._zone)) is not None:
+            top, _ = self._highest([f"{self._column} <= ", Bound(limit)])
         if top is None or isinstance(top, Unreadable) or (isinstance(top, float | Decimal) and not math.isfinite(top)):
             return None
         self._since(top)  # an overlap of the wrong kind is reported now, not on the first night
@@ -46,15 +47,16 @@ class Feed:
 
     def changes(self, cursor: str | None) -> Iterator[ScanOutcome]:
         table, position = self._table, self.position()
-        names = ", ".join(map(table.name, table.key))
         since = None if cursor is None else self._since(*typed_text.loads(cursor))
-        # Each id is read again whole: one of its rows may have changed, and a deleted id may be back.
-        where: Sql = [] if since is None else [f"{self._column} >= ", Bound(since)]
-        yield from self._look_up(table.setting, table.select(names, where), are_deletes=False)
-        if self._deletes:
+        if self._deletes:  # first, so that an id that is back has the last word
             setting, statement = self._deletes
-            deleted = statement.fill({} if since is None else {"since": [Bound(since)]})
+            start = earliest(*typed_text.loads(position)) if position and cursor is None else since
+            deleted = statement.fill({} if start is None else {"since": [Bound(start)]})
             yield from self._look_up(setting, deleted, are_deletes=True)
+        # Each id is read again whole, since only one of its rows may have changed.
+        where: Sql = [] if since is None else [f"{self._column} >= ", Bound(since)]
+        changed = table.select(", ".join(map(table.name, table.key)), where)
+        yield from self._look_up(table.setting, changed, are_deletes=False)
         if position:
             yield Cursor(position)
 
@@ -68,14 +70,14 @@ class Feed:
             while some := list(islice(keys, self._settings.batch_size)):
                 yield from self._lister.look_up(_by_id(some), absent_is_gone=are_deletes)
 
-    def _highest(self, where: Sql) -> object:
-        [(top,)] = self._database.all(self._table.setting, self._table.select(f"MAX({self._column})", where))[1]
-        return top
+    def _highest(self, where: Sql) -> Row:
+        """And the database's time."""
+        sql = self._table.select(f"MAX({self._column}), CURRENT_TIMESTAMP", where)
+        return self._database.all(self._table.setting, sql)[1][0]
 
     def _since(self, value: object) -> object:
-        zone = self._settings.timezone
         try:
-            return moved_back(value, self._overlap, ZoneInfo(zone) if zone else None)
+            return moved_back(value, self._overlap, self._zone)
         except ValueError as error:
             raise self._context.error("changes.overlap", str(error)) from None
 

@@ -129,13 +129,15 @@ class Layout:
 
         for name in settings.id:
             find(name, "id")
+        declared = []
         for name, attribute in settings.attributes.items():
-            column = attribute.field or name
-            if column.lower() not in ("id", "content", "title", *settings.map.model_fields_set):
-                find(column, f"attributes.{name}")
+            column = (attribute.field or name).lower()
+            is_standard = column in ("id", "content", "title", *settings.map.model_fields_set)
+            if not is_standard or column in (one.name.lower() for one in self.columns):
+                declared.append(find(attribute.field or name, f"attributes.{name}"))
         acl = [find(name, f"acl.{key}") for key, name in (self.rule.inputs if self.rule else [])]
         template = LinkTemplate(settings.link) if settings.link else None
-        roles = Roles(self.columns, [find(name, "id") for name in settings.key], acl, template)
+        roles = Roles(self.columns, [find(name, "id") for name in settings.key], acl, template, declared)
         unused = [*(self.pivot or ()), *([] if self.deleted is None else [self.deleted])]
         self.roles = assign_roles(roles, settings.map, find, unused)
         versioned = set(roles.versioned)
@@ -144,8 +146,14 @@ class Layout:
         self.acl = [at if at < self.width else None for at in acl]
         """For each input of the ACL rule, its column in `query`."""
         repeated = [None if at is None else _position(self.listing, self.columns[at].name) for at in self.acl]
-        self.listed_acl = repeated if repeated.count(None) == self.acl.count(None) else None
-        """The same in the listing query, if that has them all."""
+        self.listed_acl = repeated
+        """The same in the listing query."""
+        self.unlisted = "the acl columns" if repeated.count(None) > self.acl.count(None) else None
+        """What every sync needs to know, and only `query` returns."""
+        if self.deleted is not None and self.listed_deleted is None:
+            self.unlisted = self.unlisted or "the deleted column"
+        if self.unlisted and settings.merges and any(at is not None for at in self.acl):
+            self.version = None  # who may read merged rows depends on their content, so all of it must be read
         for child in self.children:
             if not child.roles:
                 self._place_child_roles(child, versioned)

@@ -132,7 +132,7 @@ class Lister:
         parts: list[list[Row] | None] = [rows if layout.main is layout.listing else None]
         return Record(id, key or layout.listing.key_of(rows[0]), rows, parts + [None] * len(layout.children))
 
-    def _outcomes(self, records: list[Record]) -> Iterator[ScanOutcome]:
+    def _outcomes(self, records: Sequence[Record]) -> Iterator[ScanOutcome]:
         entries, size = [], 0
         for record in records:
             if id_fault(record.id):

@@ -1,12 +1,10 @@
 """Runs one query for some ids, and hands each of its rows to the id that it belongs to."""
 
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from indexfeed.clients.sql.database import Database
-from indexfeed.clients.sql.pool import Outage
-from indexfeed.clients.sql.session import Row, Rows, Sql
+from indexfeed.clients.sql.session import Outage, Row, Rows, Sql
 from indexfeed.model.errors import SourceError
 from indexfeed.sources.sql.pace import MAX_RECORD_BYTES, Pace, weight
 from indexfeed.sources.sql.plain import id_or_nothing
@@ -25,8 +23,6 @@ class Lookup:
     table: Table
     sql: Callable[[Sequence[Row]], Sql]
     """For these keys."""
-    blank: Sql
-    """For no key."""
     most: int
     """Keys in one statement."""
     only: Sequence[int] | None = None
@@ -46,24 +42,20 @@ class Lookup:
             width = len(self.table.columns)
             return {id: [(*row[:width], *(key[at] for at in self.borrowed)) for row in rows]}, size
         found: dict[str, list[Row]] = {id: [] for id in keys}
-        loosely: dict[tuple[str, ...], list[str]] = {}
         for row in rows:
-            key = self.table.key_of(row)
-            if (id := id_or_nothing(key)) in found:
+            if (id := id_or_nothing(self.table.key_of(row))) in found:
                 found[id].append(row)
-            elif not self.exact:
-                if not loosely:
-                    for asked, its_key in keys.items():
-                        loosely.setdefault(_loose(its_key), []).append(asked)
-                if len(owners := loosely.get(_loose(key), [])) != 1:
-                    raise SourceError(f"it returned a row for {id or None!a:.80}, which it was not asked for")
-                found[owners[0]].append(row)
+            elif not self.exact:  # as an allow it might be another document's, and as a deny this one's
+                raise SourceError(
+                    f"it returned a row for {id or None!a:.80}, which it was not asked for; if that is another "
+                    "spelling of the id, join the source's table and return its id"
+                )
         return found, size
 
     def probe(self) -> None:
         """Raises Outage if the query fails for no id at all, since then no row is to blame."""
         try:
-            self.database.all(self.table.setting, self.blank)
+            self.database.columns(self.table.setting, self.table.blank or self.table.rows(["1 = 0"]))
         except SourceError as error:
             raise Outage(f"{self.table.setting}: {error}") from None
 
@@ -82,9 +74,3 @@ class Lookup:
     def _padded(self, row: Row, only: Sequence[int]) -> Row:
         values = dict(zip(only, row, strict=False))
         return (*map(values.get, range(len(self.table.columns))), *row[len(only) :])
-
-
-def _loose(key: Row) -> tuple[str, ...]:
-    """A database may match keys in any case, without accents or with padding. A deny must still find its parent."""
-    texts = (unicodedata.normalize("NFKD", id_or_nothing((value,))).casefold().rstrip() for value in key)
-    return tuple("".join(c for c in text if not unicodedata.combining(c)) for text in texts)

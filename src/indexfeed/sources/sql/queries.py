@@ -4,13 +4,14 @@ import threading
 from collections.abc import Sequence
 
 from indexfeed.clients.sql.database import Database
-from indexfeed.clients.sql.session import Column, Sql
+from indexfeed.clients.sql.session import Column, Outage, Sql
 from indexfeed.clients.sql.statement import Statement
 from indexfeed.model.context import Context
+from indexfeed.model.errors import SourceError
 from indexfeed.model.settings import Settings
 from indexfeed.sources.sql.layout import Layout
 from indexfeed.sources.sql.settings import SqlSettings
-from indexfeed.sources.sql.table import Table, around, blanks
+from indexfeed.sources.sql.table import Table, around
 
 
 class Queries:
@@ -36,7 +37,7 @@ class Queries:
         if changes or settings.partitions > 1 or settings.change_detection == "checksum":
             if self.listing.is_call:
                 raise context.error(self.listing_key, "changes, checksums and partitions need a SELECT, not a call")
-            self.layout(self._describe(self.listing_key, around(self.listing.derived(), "*", ["1 = 0"])))
+            self.layout(database.all(self.listing_key, around(self.listing.derived(), "*", ["1 = 0"]))[0])
 
     def layout(self, columns: Sequence[Column] | None = None) -> Layout:
         """What each column is for. Unless the listing query must be wrapped, its first run gives its `columns`."""
@@ -57,7 +58,16 @@ class Queries:
 
     def _by_key(self, table: Settings, setting: str, needed: list[str]) -> Table:
         key, statement = self._statement(table, setting, needed)
-        return Table(key, statement, self._describe(key, statement.fill(blanks(len(self._settings.key)))))
+        width = len(self._settings.key)
+        nulls: dict[str, Sql] = {"ids": [f"({', '.join(['NULL'] * width)})"]} if width > 1 else {}
+        blank = statement.fill(nulls)
+        try:
+            return Table(key, statement, self._database.columns(key, blank), blank)
+        except SourceError as error:
+            if isinstance(error, Outage) or statement.is_call:
+                raise
+        blank = around(statement.derived(nulls), "*", ["1 = 0"])  # it may call a function that refuses NULL
+        return Table(key, statement, self._database.columns(key, blank), blank)
 
     def _statement(self, table: Settings, setting: str, needed: list[str]) -> tuple[str, Statement]:
         key, statement = self._database.statement(table, setting, [*needed, "id", "ids", "since"])
@@ -78,6 +88,3 @@ class Queries:
         if self._settings.mode == "single":
             return f'which needs mode = "{"row" if name == "id" else "batched"}" and an ids_query'
         return "but must list every id"
-
-    def _describe(self, key: str, sql: Sql) -> list[Column]:
-        return self._database.all(key, sql)[0]

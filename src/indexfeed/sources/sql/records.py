@@ -50,11 +50,7 @@ class Assembler:
         self._makers = {child.name: DocumentMaker(child.roles, zone) for child in layout.children if child.roles}
         self._content = picker(layout.content)
         self._stamps = [picker(child.versioned or child.content) for child in layout.children]
-        # What rows merge to depends on their content, which a listing by version has not seen.
-        self._acl_needs_fetch = (
-            settings.merges and layout.version is not None and any(at is not None for at in layout.acl)
-        )
-        self._acl_is_listed = layout.version is not None and bool(layout.listed_acl) and not self._acl_needs_fetch
+        self._acl_is_listed = layout.version is not None and not layout.unlisted
         tables = [(layout.main, layout.version is not None), *((c.table, bool(c.versioned)) for c in layout.children)]
         # A version column says nothing of a change to the query.
         texts = [table.statement.text for table, by_version in tables if by_version]
@@ -79,7 +75,7 @@ class Assembler:
         if record.error:
             return Entry(record.id, _UNKNOWN_VERSION, self._fixed_acl(), record, record.scope, locator)
         try:
-            acl = None if self._acl_needs_fetch else self._acl(record)
+            acl = self._acl(record)
         except ValueError:
             acl = None  # `fetched` gives the reason
         return Entry(record.id, self._version(record), acl, record, record.scope, locator)
@@ -126,9 +122,6 @@ class Assembler:
         for child, stamp, own in zip(layout.children, self._stamps, children, strict=True):
             found = [packed(stamp(row)) for row in own or ()] if child.versioned or child.content else []
             stamps.append(found if child.table.ordered else sorted(found))
-        if self._acl_needs_fetch:
-            own_values = [values for piece in self._pieces(record) for values in piece]
-            stamps += [sorted(set(map(packed, values))) for values in (own_values, self._granted(record))]
         return xxh3_128_hexdigest(packed(stamps), self.seed)
 
     def _acl(self, record: Record) -> Acl:
@@ -140,7 +133,6 @@ class Assembler:
     def _pieces(self, record: Record) -> Iterable[list[Row]]:
         layout, rows = self._layout, record.parts[0]
         if rows is None:
-            assert layout.listed_acl is not None
             return [[acl_values(row, layout.listed_acl)] for row in record.listed]
         if len(rows) == 1 or not self._settings.merges:
             return [[acl_values(row, layout.acl)] for row in rows]

@@ -3,18 +3,21 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from indexfeed.clients.sql.database import Database
-from indexfeed.clients.sql.pool import Outage
-from indexfeed.clients.sql.session import Bound, Row, Sql
+from indexfeed.clients.sql.pool import TimedOut
+from indexfeed.clients.sql.session import Bound, Outage, Row, Sql
 from indexfeed.model.errors import SourceError, describe
 from indexfeed.sources.sql.layout import Layout
 from indexfeed.sources.sql.lookup import BUDGET, Heavy, Lookup
 from indexfeed.sources.sql.pace import TOO_LARGE, Pace
 from indexfeed.sources.sql.records import Record
 from indexfeed.sources.sql.settings import SqlSettings
-from indexfeed.sources.sql.table import Table, blanks, listed
+from indexfeed.sources.sql.table import Table, listed
 
 _ALTERNATIVES = 200  # SQLite nests them, at most 1,000 deep
+_SLOW_IDS_IN_AN_OUTAGE = 3
 
 Extra = Callable[[Table, Sequence[int] | None], list[str]]
 
@@ -25,20 +28,26 @@ class SecondStage:
     def __init__(self, lookups: Mapping[int, Lookup], batch_size: int) -> None:
         self.lookups = lookups
         self._pace = Pace(batch_size, BUDGET, first=batch_size)
+        self._slow_ids = dict.fromkeys(lookups, 0)
+        """How many single ids have timed out since each query last answered."""
 
     def filled(self, waiting: deque[Record]) -> Iterator[list[Record]]:
         """Empties `waiting` in pieces of bounded size, so that nothing holds all that is read.
 
         Raises Outage if no row is to blame. Otherwise a record carries its own error.
         """
+        failed: list[Record] = []  # these come last, as an outage may yet turn out to be the cause
         while waiting:
             halves = [[waiting.popleft() for _ in range(min(self._pace.count, len(waiting)))]]
             while halves:
                 some = halves.pop()
                 if self._fill(some):
-                    yield some
+                    failed += (replace(one, parts=[None] * len(one.parts)) for one in some if one.error)
+                    yield [one for one in some if not one.error]
                 else:
                     halves += [some[len(some) // 2 :], some[: len(some) // 2]]
+        if failed:
+            yield failed
 
     def _fill(self, records: list[Record]) -> bool:
         """Returns False if they must be tried in halves. What has been read stays."""
@@ -50,26 +59,34 @@ class SecondStage:
                 try:
                     if total > 2 * BUDGET and len(records) > 1:
                         raise Heavy
-                    found, size = lookup.rows({record.id: record.key for record in some})
+                    total += self._read(part, some)
                 except Heavy:
                     self._pace.saw(len(records), 2 * BUDGET)
                     if len(records) > 1:
                         return False
                     records[0].error = TOO_LARGE
-                    continue
                 except Outage:
                     raise
                 except SourceError as error:
-                    lookup.probe()
+                    self._rule_out_an_outage(part, error, is_alone=len(some) == 1)
                     if len(some) > 1:
                         return False
                     some[0].error = f"{lookup.table.setting}: {describe(error)}"
-                    continue
-                total += size
-                for record in some:
-                    record.parts[part] = found[record.id]
         self._pace.saw(len(records), total)
         return True
+
+    def _read(self, part: int, records: list[Record]) -> int:
+        found, size = self.lookups[part].rows({record.id: record.key for record in records})
+        self._slow_ids[part] = 0
+        for record in records:
+            record.parts[part] = found[record.id]
+        return size
+
+    def _rule_out_an_outage(self, part: int, error: SourceError, is_alone: bool) -> None:
+        self._slow_ids[part] += is_alone and isinstance(error, TimedOut)
+        if self._slow_ids[part] >= _SLOW_IDS_IN_AN_OUTAGE:
+            raise Outage(f"{self.lookups[part].table.setting}: for one id after another, {error}")
+        self.lookups[part].probe()
 
 
 class Stages:
@@ -88,8 +105,8 @@ class Stages:
         lookups = {}
         if layout.main is not layout.listing and layout.version is None:
             lookups[0] = self._lookup(layout.main)
-        elif layout.version is not None and layout.listed_acl is None:
-            # A version says nothing of permissions, so those are read for every row.
+        elif layout.version is not None and layout.unlisted:
+            # A version says nothing of permissions or of deletes, so those are read for every row.
             needed = {*layout.main.key, *layout.acl, layout.deleted}
             only = [at for at in range(len(layout.main.columns)) if at in needed]
             lookups[0] = self._lookup(layout.main, None if layout.main.statement.is_call else only)
@@ -104,10 +121,7 @@ class Stages:
         most = (
             self._database.max_parameters if width == 1 else min(self._database.max_parameters // width, _ALTERNATIVES)
         )
-        blank = table.rows(["1 = 0"])
-        lookup = Lookup(
-            self._database, table, lambda keys: table.rows(table.having_keys(keys)), blank, most, exact=True
-        )
+        lookup = Lookup(self._database, table, lambda keys: table.rows(table.having_keys(keys)), most, exact=True)
         return SecondStage({0: lookup}, self._settings.batch_size)
 
     def _lookup(self, table: Table, only: Sequence[int] | None = None, extra: Sequence[str] = ()) -> Lookup:
@@ -125,4 +139,4 @@ class Stages:
 
         most = 1 if by_row else max(1, self._database.max_parameters // len(names) // len(table.statement.placeholders))
         borrowed = self._layout.borrowed if table is self._layout.main else ()
-        return Lookup(self._database, table, sql, filled(blanks(len(names))), most, only, borrowed)
+        return Lookup(self._database, table, sql, most, only, borrowed)

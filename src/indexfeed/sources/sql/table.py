@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from indexfeed.clients.sql.pool import Outage
-from indexfeed.clients.sql.session import Bound, Column, Row, Sql
+from indexfeed.clients.sql.session import Bound, Column, Outage, Row, Sql
 from indexfeed.clients.sql.statement import Derived, Statement, bound
 
 
@@ -13,6 +12,8 @@ class Table:
     setting: str
     statement: Statement
     columns: list[Column]
+    blank: Sql = ()
+    """A statement that returns no row, and fails only if the query would for any id."""
     key: list[int] = field(default_factory=list)
     """The positions that say which document a row belongs to."""
     ordered: bool = False
@@ -37,7 +38,7 @@ class Table:
         """Its rows in their order, with all columns or `only` some, and then `extra` expressions over `q`."""
         inner = self.derived(values)
         names = [self.name(at) for at in (range(len(self.columns)) if only is None else only)]
-        terms = [f"{self.name(by) if isinstance(by, int) else f'q.{by}'} {how}" for by, how in inner.order]
+        terms = [f"{self.name(by) if isinstance(by, int) else by} {how}" for by, how in inner.order]
         return around(inner, ", ".join([*names, *extra]), where, f" ORDER BY {', '.join(terms)}" if terms else "")
 
     def select(self, what: str, where: Sql = ()) -> Sql:
@@ -62,11 +63,6 @@ class Table:
 def around(inner: Derived, what: str, where: Sql = (), rest: str = "") -> Sql:
     condition = [" WHERE ", *where] if where else []
     return [*inner.head, f"SELECT {what} FROM (", *inner.body, ") q", *condition, rest, " ", *inner.tail]
-
-
-def blanks(width: int) -> dict[str, Sql]:
-    """Values for the placeholders that choose no row, for a key of `width` columns."""
-    return {"ids": [f"({', '.join(['NULL'] * width)})"]} if width > 1 else {}
 
 
 def listed(keys: Sequence[Row]) -> Sql:

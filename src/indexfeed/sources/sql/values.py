@@ -57,7 +57,9 @@ def is_deleted(value: object) -> bool:
             value = as_moment(value)
     if value is None or isinstance(value, Unreadable):  # 0000-00-00 and infinity are how some write "not yet"
         return False
-    if isinstance(value, int | float | Decimal | date):
+    if isinstance(value, date):  # as are 1900-01-01 and 9999-12-31
+        return 1970 < value.year <= date.today().year + 1
+    if isinstance(value, int | float | Decimal):
         return bool(value)
     raise ValueError(f"its changes.deleted column holds {value!a:.80}, which is not true, false or a date")
 

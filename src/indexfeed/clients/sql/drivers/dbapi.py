@@ -11,7 +11,7 @@ from sqlalchemy.engine import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from indexfeed.clients.sql.messages import driver_message, place_of
-from indexfeed.clients.sql.session import BadQuery, Column, Row, Rows, Session, Sql, render
+from indexfeed.clients.sql.session import BadQuery, Column, Row, Rows, Session, Sql, failure, render
 from indexfeed.model.errors import SourceError
 
 OUR_OPTIONS = ("connect_timeout", "statement_timeout")
@@ -88,7 +88,7 @@ class DbApiSession(Session):
         except Exception as error:
             if self.is_wrong_text(error):
                 raise BadQuery(f"the database refuses it as a SELECT: {self.explain(error)}") from None
-            raise SourceError(f"the query failed: {self.explain(error)}") from None
+            raise failure(f"the query failed: {self.explain(error)}", getattr(error, "sqlstate", "")) from None
         if not columns:
             raise BadQuery("it returns no result")
 
@@ -96,7 +96,7 @@ class DbApiSession(Session):
             try:
                 return list(map(read, cursor.fetchmany(count)))
             except Exception as error:
-                raise SourceError(f"the query broke off: {self.explain(error)}") from None
+                raise failure(f"the query broke off: {self.explain(error)}", getattr(error, "sqlstate", "")) from None
 
         return Rows(columns, fetch)
 

@@ -14,7 +14,7 @@ from indexfeed.clients.sql.drivers.dbapi import unfolded
 from indexfeed.clients.sql.drivers.jdbc_values import bind, reader
 from indexfeed.clients.sql.drivers.jvm import find_java, java, load_driver
 from indexfeed.clients.sql.messages import TIMED_OUT, place_of
-from indexfeed.clients.sql.session import BadQuery, Column, Row, Rows, Session, Sql, quote, render
+from indexfeed.clients.sql.session import BadQuery, Column, Row, Rows, Session, Sql, failure, quote, render
 from indexfeed.model.errors import SourceError
 from indexfeed.model.secrecy import redact
 
@@ -69,7 +69,7 @@ class JdbcSession(Session):
         except Exception as error:
             if (state := _state(error)).startswith(_WRONG_TEXT) and state not in _NOT_PERMITTED:
                 raise BadQuery(f"the database refuses it as a SELECT: {_message(error)}") from None
-            raise SourceError(f"the query failed: {_message(error)}") from None
+            raise failure(f"the query failed: {_message(error)}", state) from None
         more = True
 
         def fetch(count: int) -> list[Row]:
@@ -79,7 +79,7 @@ class JdbcSession(Session):
                 while more and len(rows) < count and (more := results.next()):
                     rows.append(tuple([read() for read in readers]))
             except Exception as error:
-                raise SourceError(f"the query broke off: {_message(error)}") from None
+                raise failure(f"the query broke off: {_message(error)}", _state(error)) from None
             return rows
 
         return Rows(columns, fetch)

@@ -18,7 +18,7 @@ from sqlalchemy.engine import URL
 
 from indexfeed.clients.sql.hosts import is_this_machine
 from indexfeed.clients.sql.messages import driver_message, place_of
-from indexfeed.clients.sql.session import BadQuery, Column, Row, Rows, Session, Sql, Unreadable, quote, render
+from indexfeed.clients.sql.session import BadQuery, Column, Row, Rows, Session, Sql, Unreadable, failure, quote, render
 from indexfeed.model.errors import SourceError
 
 # LOCAL, since behind a pooler such as PgBouncer each transaction may get another connection.
@@ -92,13 +92,13 @@ class PostgresSession(Session):
             state = getattr(error, "sqlstate", None) or ""
             if state.startswith(_WRONG_TEXT) and state != _NOT_PERMITTED:
                 raise BadQuery(f"the database refuses it as a SELECT: {driver_message(error)}") from None
-            raise SourceError(f"the query failed: {driver_message(error)}") from None
+            raise failure(f"the query failed: {driver_message(error)}", state) from None
 
         def fetch(count: int) -> list[Row]:
             try:
                 return _load(connection.execute(b"FETCH %d FROM indexfeed" % count) if streamed else cursor, count)
             except psycopg.Error as error:
-                raise SourceError(f"the query broke off: {driver_message(error)}") from None
+                raise failure(f"the query broke off: {driver_message(error)}", error.sqlstate) from None
 
         return Rows([Column(one.name, str(one.type_code), quote(one.name)) for one in description], fetch)
 

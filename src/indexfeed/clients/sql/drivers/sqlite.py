@@ -69,7 +69,10 @@ class SqliteSession(Session):
             except sqlite3.Error as error:
                 raise SourceError(f"the query broke off: {_message(error)}") from None
 
-        named = zip((column[0] for column in cursor.description), types, strict=True)
+        names = [column[0] for column in cursor.description]
+        # A subquery calls its second "owner" "owner:1", which would hide that a setting could mean either.
+        names = [first if (first := re.sub(r":\d+$", "", name)) in names else name for name in names]
+        named = zip(names, types, strict=True)
         return Rows([Column(name, type, quote(name, "`"), _converter(type)) for name, type in named], fetch)
 
     def reset(self) -> bool:

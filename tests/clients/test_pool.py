@@ -65,10 +65,9 @@ def test_idle_connections_close_down_to_min_idle(database):
         with ExitStack() as stack:
             for _ in range(4):
                 stack.enter_context(pool.session())
-            before = connections(database)
 
         assert eventually(lambda: len(connections(database)) == 1)
-        assert backend(pool) in before
+        assert list(connections(database)) == [backend(pool)]
 
 
 def test_old_connections_are_replaced_up_to_min_idle(database):

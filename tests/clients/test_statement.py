@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from indexfeed.clients.sql.session import Bound, Column, quote, render
-from indexfeed.clients.sql.statement import Statement
+from indexfeed.clients.sql.statement import Keys, Statement
+from indexfeed.sources.sql import key_ranges
 from indexfeed.sources.sql.table import Table
 
 BACKENDS = ["sqlite", "postgresql", "mysql", "mssql", "oracle", "db2", "jdbc"]
@@ -85,6 +86,41 @@ def test_query_around_it_keeps_to_what_each_database_takes(backend, text, expect
     table = Table("query", Statement(text, backend), columns, key=[0], ordered=True)
 
     assert render(table.rows(table.having_keys([(1,), (2,)])), "?")[0].split() == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("x AND (t.a, f(b, 1)) in (:ids)", "x AND ((t.a) = ? AND ( f(b, 1)) = ? OR (t.a) = ? AND ( f(b, 1)) = ?)"),
+        ("f(a, b) IN (:ids)", "f(a, b) IN ((?, ?), (?, ?))"),
+        ("(a, b) IN (VALUES :ids)", "(a, b) IN (VALUES (?, ?), (?, ?))"),
+    ],
+)
+def test_composite_keys_are_compared_column_by_column(condition, expected):
+    statement = Statement(f"SELECT 1 WHERE {condition}", "mssql", ["ids"])
+
+    sql = statement.fill({"ids": Keys.bound([(1, 2), (3, 4)])})
+
+    assert render(sql, "?") == (f"SELECT 1 WHERE {expected}", [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("backend", ["mssql", "db2"])
+def test_queries_for_key_ranges_keep_the_with_at_the_top_and_no_order_inside(backend):
+    statement = Statement("WITH a AS (SELECT * FROM t) SELECT id FROM a ORDER BY id", backend)
+    table, sent = Table("query", statement, [Column("id", "", '"ID"')], key=[0]), []
+
+    class Recorder:
+        def all(self, key, sql):
+            sent.append(" ".join(render(sql, "?")[0].split()).removeprefix("WITH a AS (SELECT * FROM t) "))
+            return [], [(10,)]
+
+    key_ranges.split(Recorder(), table, 2)
+
+    assert sent == [
+        'SELECT COUNT(q."ID") FROM (SELECT id FROM a ) q',
+        'SELECT k FROM (SELECT q."ID" AS k, ROW_NUMBER() OVER (ORDER BY q."ID") AS n FROM (SELECT id FROM a ) q'
+        ' WHERE q."ID" IS NOT NULL ) q WHERE n IN (6) ORDER BY n',
+    ]
 
 
 PIECES = ["SELECT", "WITH", "ORDER BY", "FROM", "LIMIT", ":id", *" ,;()[]'\"$\\\n", "--", "/*", "*/", "q'", "1", "DESC"]

@@ -139,7 +139,7 @@ class SourceRun:
     def _pass(self, route: Route, tally: Tally, rules: SweepRules, last: bool = False) -> None:
         with tally.one_pass() as listing:
             if self._options.changes and (feed := feed_of(route.source)):
-                Traversal(route, listing).follow(feed)
+                Traversal(route, listing).follow(feed, moves_cursors=self._options.delete)
                 hide_denied(self._book, route.delivery, listing)
                 return
             Traversal(route, listing).scan({})

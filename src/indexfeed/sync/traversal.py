@@ -68,6 +68,7 @@ class Traversal:
         self._comparison = Comparison(route.book, route.work.required, listing, self._repeats, route.resend)
         self._listed = 0
         self._is_feed = False
+        self._stores_marks = True
 
     def scan(self, checkpoints: Mapping[str, Checkpoint]) -> None:
         """List the source, or with `checkpoints` only what an interrupted pass had not."""
@@ -96,9 +97,12 @@ class Traversal:
         if self._listing.complete:
             self._book.cursors.put(positions)
 
-    def follow(self, feed: ChangeFeed) -> None:
-        """Ask again for what the cursors have passed without delivering, then read on from them."""
-        self._is_feed = True
+    def follow(self, feed: ChangeFeed, moves_cursors: bool) -> None:
+        """Ask again for what the cursors have passed without delivering, then read on from them.
+
+        A run that may not delete must leave the cursors, or the next one would not hear of those deletes.
+        """
+        self._is_feed, self._stores_marks = True, moves_cursors
         with closing(self._repeats):
             for page in self._book.pages("unsettled"):
                 if locators := {item.id: item.locator for item in page if not item.parent}:
@@ -132,7 +136,8 @@ class Traversal:
                     elif not isinstance(outcome, list | Gone):
                         self._note(partition, outcome, marks)
                 # After this round's entries, and all before them. What cannot be stored is read again.
-                if marks := {key: mark for key, mark in marks.items() if escaped(key + mark) == key + mark}:
+                marks = {key: mark for key, mark in marks.items() if escaped(key + mark) == key + mark}
+                if marks and self._stores_marks:
                     store = self._book.cursors if self._is_feed else self._book.checkpoints
                     self._delivery.then(partial(store.put, marks))
         self._delivery.drain()

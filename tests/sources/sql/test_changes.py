@@ -110,6 +110,16 @@ def test_deletes_come_from_a_query_and_an_id_that_is_back_stays(each_shop):
     assert (changes(shop)["deleted"], shop.ids()) == (1, ["2"])
 
 
+def test_deletes_that_a_run_may_not_make_are_left_for_the_next(shop):
+    shop.sql("CREATE TABLE grave (id INTEGER, at TIMESTAMP)")
+    dated(shop, deletes_query="SELECT id FROM grave WHERE at >= :since")
+    shop.sql("DELETE FROM article WHERE id = 1; INSERT INTO grave VALUES (1, '2024-01-02')")
+    add(shop, 3, "'2024-02-01'")
+
+    assert shop.json("sync", "--changes", "--no-delete")["deleted"] == 0
+    assert (changes(shop)["deleted"], shop.ids()) == (1, ["2", "3"])
+
+
 def test_deletes_are_not_lost_with_a_cursor_that_new_settings_have_dropped(each_shop):
     each_shop.sql("CREATE TABLE grave (id INTEGER, at TIMESTAMP NULL)")
     shop = dated(each_shop, deletes_query="SELECT id FROM grave WHERE at >= :since")

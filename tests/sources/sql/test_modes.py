@@ -74,6 +74,48 @@ def test_composite_keys_are_bound_in_either_mode(each_shop, mode):
     assert shop.ids() == ["1|4", "2|6", "3|2"]
 
 
+def test_composite_key_finds_its_deny_in_a_latin_1_table(maria_shop):
+    maria_shop.sql(
+        "CREATE TABLE article (site VARCHAR(9), n INT, banned TEXT) CHARSET latin1;"
+        "INSERT INTO article VALUES ('Köln', 1, 'eve'), ('Bonn', 1, 'eve')"
+    )
+    bans = {"query": "SELECT * FROM article WHERE (site, n) IN (:ids)", "parent": ["site", "n"]}
+    maria_shop.source |= {"query": "SELECT site, n FROM article", "id": ["site", "n"], "children": {"bans": bans}}
+    maria_shop.source |= {"acl": {"allow": "public", "deny_users": "banned"}, "change_detection": "checksum"}
+
+    assert [counts(maria_shop.json("sync")) for _ in range(2)] == [{"added": 2}, {"unchanged": 2}]
+    assert maria_shop.ids("--as", "eve") == []
+
+
+def test_floating_point_id_is_not_taken_for_missing(pg_shop):
+    pg_shop.sql("CREATE TABLE article AS SELECT 0.1::real AS id")
+
+    assert counts(two_stage(pg_shop, "batched").json("sync", status=3)) == {"failed": 1}
+
+
+@pytest.mark.parametrize("query", ["CALL one(:id)", "{ call one(:id) }"])
+def test_procedure_gives_the_rows(maria_shop, query):
+    shop = two_stage(maria_shop.stock(), "row")
+    shop.sql("CREATE PROCEDURE one(n INT) SELECT * FROM article WHERE id = n")
+    shop.source["query"] = query
+
+    assert counts(shop.json("sync")) == {"added": 3}
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("CALL two()", "returns several results"),
+        ("WITH RECURSIVE n(id) AS (SELECT 1 UNION SELECT id + 1 FROM n) SELECT * FROM n", "cut the result short"),
+    ],
+)
+def test_part_of_a_result_is_not_taken_for_the_whole(maria_shop, query, message):
+    maria_shop.sql("CREATE PROCEDURE two() BEGIN SELECT 1 AS id; SELECT 2 AS id; END")
+    maria_shop.source["query"] = query
+
+    assert message in maria_shop.error("sync", status=1)
+
+
 @pytest.mark.parametrize("ids", ["id", "id, 1 AS version"])
 def test_row_query_need_not_return_the_id(shop, ids):
     two_stage(shop.stock(), "row", ids, "headline, body, owner, readers, blocked")
@@ -292,6 +334,7 @@ CHILD = {"query": "SELECT id, 1 AS n FROM article WHERE id IN (:ids)", "parent":
         (BATCHED | {"mode": "row"}, "query: has the placeholder :ids, but takes :id here"),
         (BATCHED | {"query": "SELECT * FROM article"}, "query: must choose its rows by the placeholder :ids"),
         (BATCHED | {"ids_query": "SELECT price FROM article"}, 'id: ids_query has no column "id" (it has price)'),
+        (BATCHED | {"query": "SELECT * FROM article WHERE id = any(:ids)"}, "write IN (:ids)"),
         (BATCHED | {"version": "at"}, 'version: ids_query has no column "at"'),
         (BATCHED | {"query": "SELECT nothing FROM article WHERE id IN (:ids)"}, "query: the database refuses it"),
         (BATCHED | {"group": "owner"}, 'group needs mode = "single"'),

@@ -1,39 +1,19 @@
 """A user's SELECT: finds its placeholders and its outline, and leaves every other character as it is."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from indexfeed.clients.sql.order_by import lifted
 from indexfeed.clients.sql.session import Bound, Sql
+from indexfeed.clients.sql.tokens import Token, split_at_commas, tokens_of, with_row_tests_joined, words_of
 
-_STANDARD = r"""'[^']*+(?:''[^']*+)*+'?|"[^"]*+(?:""[^"]*+)*+"?"""
-_BACKTICKS = r"`[^`]*+`?"
-_DOLLARS = r"\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?(?:\$(?P=tag)\$|\Z)"
-_QUOTING = {
-    "postgresql": rf"[eE]'(?:[^'\\]|\\.|'')*+'?|{_DOLLARS}|{_STANDARD}",
-    "mysql": rf"""'(?:[^'\\]|\\.|'')*+'?|"(?:[^"\\]|\\.|"")*+"?|{_BACKTICKS}""",
-    "sqlite": rf"\[[^\]]*+\]?|{_BACKTICKS}|{_STANDARD}",
-    "mssql": rf"\[(?:[^\]]|\]\])*+\]?|{_STANDARD}",
-    "oracle": rf"[nN]?[qQ]'(?:\[.*?\]'|\{{.*?\}}'|\(.*?\)'|<.*?>'|(?P<end>[^\s\[{{(<]).*?(?P=end)'|.*)|{_STANDARD}",
-    "jdbc": rf"{_DOLLARS}|{_BACKTICKS}|{_STANDARD}",
-}
-_NESTING_COMMENTS = ("postgresql", "mssql", "db2", "jdbc")
 _WITH_ONLY_AT_THE_TOP = ("mssql", "db2", "jdbc")
 _READING = ("SELECT", "WITH", "VALUES", "TABLE", "(")
 _CALLING = ("CALL", "EXEC", "EXECUTE", "{")
-_LEGACY = {"RAYTION_ID_VARIABLE": "id", "RAYTION_IDS_VARIABLE": "ids"}
 _TAIL = re.compile(r"OPTION \(|WITH (?:UR|CS|RS|RR)$|FOR (?:READ|FETCH)$")
 _SCRIPT_END = re.compile(r"(?i)\n[ \t]*+(?:GO|/)\Z")  # as SQL Server's and Oracle's editors save it
-_DIRECTION = ("ASC", "DESC", "NULLS")
-
-
-class _Token(NamedTuple):
-    text: str
-    word: str
-    """In capitals. Empty for spaces and comments."""
-    depth: int
-    placeholder: str | None = None
 
 
 class Derived(NamedTuple):
@@ -55,12 +35,12 @@ class Statement:
     def __init__(self, text: str, backend: str, names: Collection[str] = ()) -> None:
         self.text = text
         self._backend = backend
-        tokens = list(_tokens(_SCRIPT_END.sub("", text.rstrip()), backend, {name.lower() for name in names}))
+        tokens = list(tokens_of(_SCRIPT_END.sub("", text.rstrip()), backend, {name.lower() for name in names}))
         said = [at for at, token in enumerate(tokens) if token.word not in ("", ";")]
         if not said:
             raise ValueError("is empty")
         start = max((at + 1 for at in range(said[0]) if tokens[at].word), default=0)
-        self._tokens = tokens[start : said[-1] + 1]
+        self._tokens = with_row_tests_joined(tokens[start : said[-1] + 1])
         words = [token.word for token in self._tokens if token.word]
         if ";" in words:
             raise ValueError("must be one SELECT, but holds several statements")
@@ -70,6 +50,10 @@ class Statement:
         for before, word in pairwise(words):
             if before not in (".", "AS") and (word == "INTO" or (word == "COMMIT" and backend == "mssql")):
                 raise ValueError(f"must only read, but holds {word}")
+        if "ANY ( :IDS )" in " ".join(words):
+            raise ValueError("has ANY(:ids), but :ids is a list and no array; write IN (:ids)")
+        if (words[0], words[-1], backend) == ("{", "}", "mysql"):  # JDBC's spelling of a call
+            self._tokens = [token for token in self._tokens if token.word not in ("{", "}")]
         self.is_call = words[0] in _CALLING
         self.placeholders = [token.placeholder for token in self._tokens if token.placeholder]
 
@@ -95,101 +79,51 @@ class Statement:
         body = tokens[start : end if chooses_rows else order_by]
         order: list[tuple[int | str, str]] = []
         if order_among is not None and order_by < end:
-            terms = _split(tokens[top[top.index(order_by) + 1] + 1 : limit])
+            terms = split_at_commas(tokens[top[top.index(order_by) + 1] + 1 : limit])
             sources = [at for n, at in enumerate(top) if tokens[at].word == "FROM" and at > select and n]
             before = next((at for at in sources if tokens[top[top.index(at) - 1]].word != "DISTINCT"), order_by)
-            order, added = _lifted(terms, order_among, _words(tokens[select + 1 : before]))
+            order, added = lifted(terms, order_among, words_of(tokens[select + 1 : before]))
             body = [*body[: before - start], *added, *body[before - start :]]
         head, tail = _filled(tokens[:start], values), _filled(tokens[end:], values)
         return Derived(head, [*_filled(body, values), "\n"], order, tail)
 
 
-def bound(values: Sequence[object]) -> Sql:
-    """`?, ?, ?`"""
-    return [part for value in values for part in (", ", Bound(value))][1:]
+class Keys(list[str | Bound]):
+    """What stands between the brackets of an IN: `?, ?`, or `(?, ?), (?, ?)` for keys of several columns."""
+
+    def __init__(self, keys: Sequence[Sequence[str | Bound]]) -> None:
+        self._keys = keys
+        rows = [_joined(", ", ([part] for part in key)) for key in keys]
+        super().__init__(_joined(", ", (row if len(row) == 1 else ["(", *row, ")"] for row in rows)))
+
+    @classmethod
+    def bound(cls, keys: Iterable[Sequence[object]]) -> "Keys":
+        return cls([list(map(Bound, key)) for key in keys])
+
+    def condition(self, columns: Sequence[str]) -> Sql:
+        """SQL Server cannot compare rows of values, and MariaDB misses those that need converting, as to Latin-1."""
+        if len(columns) != len(self._keys[0]):
+            return [f"({','.join(columns)}) IN (", *self, ")"]  # the database says what is wrong
+        if len(columns) == 1:
+            return [f"{columns[0]} IN (", *self, ")"]
+        each = (_joined(" AND ", zip((f"({one}) = " for one in columns), key, strict=True)) for key in self._keys)
+        return ["(", *_joined(" OR ", each), ")"]
 
 
-def _tokens(text: str, backend: str, names: Collection[str]) -> Iterator[_Token]:
-    comment = r"--(?!\S)[^\r\n]*|#[^\r\n]*" if backend == "mysql" else r"--[^\r\n]*"
-    pattern = re.compile(
-        rf"(?P<space>\s+|{comment})|(?P<block>/\*)|{_QUOTING.get(backend, _STANDARD)}"
-        rf"|::+|(?<![\w\])]):(?P<name>\w+)|[@#]*\w[\w$]*|.",
-        re.DOTALL,
-    )
-    at = depth = 0
-    while found := pattern.match(text, at):
-        end = _comment_end(text, at, backend in _NESTING_COMMENTS) if found["block"] else found.end()
-        piece, at = text[at:end], end
-        word = "" if found["space"] or found["block"] else piece.upper()
-        name = found["name"].lower() if found["name"] else _LEGACY.get(word.strip("'"))
-        depth -= piece in (")", "]")
-        yield _Token(piece, word, depth, name if name in names else None)
-        depth += piece in ("(", "[")
+def _joined(separator: str, pieces: Iterable[Sql]) -> Sql:
+    return [part for piece in pieces for part in (separator, *piece)][1:]
 
 
-def _comment_end(text: str, start: int, nests: bool) -> int:
-    depth = 1
-    for mark in re.compile(r"/\*|\*/" if nests else r"\*/").finditer(text, start + 2):
-        if not (depth := depth + (1 if mark[0] == "/*" else -1)):
-            return mark.end()
-    raise ValueError("has a comment that is not closed with */")
-
-
-def _filled(tokens: Sequence[_Token], values: Mapping[str, Sql]) -> Sql:
+def _filled(tokens: Sequence[Token], values: Mapping[str, Sql]) -> Sql:
     parts: list[str | Bound] = []
     run: list[str] = []
     for token in tokens:
         if token.placeholder:
-            parts += ["".join(run), *values.get(token.placeholder, ["NULL"])]
+            value = values.get(token.placeholder, ["NULL"])
+            if token.compared:
+                value = value.condition(token.compared) if isinstance(value, Keys) else [token.text, "(", *value, ")"]
+            parts += ["".join(run), *value]
             run = []
         else:
             run.append(token.text)
     return [*parts, "".join(run)]
-
-
-def _split(tokens: Sequence[_Token]) -> list[list[_Token]]:
-    terms: list[list[_Token]] = [[]]
-    for token in tokens:
-        if token.word == "," and not token.depth:
-            terms.append([])
-        else:
-            terms[-1].append(token)
-    return terms
-
-
-def _lifted(
-    terms: list[list[_Token]], columns: Sequence[str], selected: Sequence[str]
-) -> tuple[list[tuple[int | str, str]], list[_Token]]:
-    """The order as an outer query says it, and what the select list, whose words are `selected`, must gain for it."""
-    positions = {name.upper(): at for at, name in enumerate(columns)}
-    positions |= {str(at + 1): at for at in range(len(columns))}
-    aliases = {word for before, word in pairwise(selected) if before == "AS"} & positions.keys()
-    order: list[tuple[int | str, str]] = []
-    added: list[_Token] = []
-    for term in terms:
-        cut = next((at for at, token in enumerate(term) if token.word in _DIRECTION and not token.depth), len(term))
-        direction, term = " ".join(token.word for token in term[cut:] if token.word), term[:cut]
-        words = _words(term)
-        if len(words) == 1 and words[0] in positions:
-            order.append((positions[words[0]], direction))
-        elif list(selected) == ["*"] or (aliases.intersection(words) and "." not in words):
-            # Oracle takes nothing beside a star, and a select list cannot use its own aliases.
-            order.append((_unqualified(term), direction))
-        else:
-            order.append((name := f"indexfeed_order_{len(order)}", direction))
-            added += [_Token(", ", ",", 0), *term, _Token(f" AS {name} ", "AS", 0)]
-    return order, added
-
-
-def _words(tokens: Sequence[_Token]) -> list[str]:
-    return [token.word.strip('"`[]') for token in tokens if token.word]
-
-
-def _unqualified(term: Sequence[_Token]) -> str:
-    kept: list[str] = []
-    for token in term:
-        if token.word == "." and kept and not kept[-1][-1].isspace() and not kept[-1].isdigit():
-            kept.pop()
-        else:
-            kept.append(token.text)
-    return "".join(kept)

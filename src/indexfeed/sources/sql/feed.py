@@ -73,7 +73,7 @@ class Feed:
     def _highest(self, where: Sql) -> Row:
         """And the database's time."""
         sql = self._table.select(f"MAX({self._column}), CURRENT_TIMESTAMP", where)
-        return self._database.all(self._table.setting, sql)[1][0]
+        return self._database.all("changes.cursor", sql)[1][0]
 
     def _since(self, value: object) -> object:
         try:

@@ -34,6 +34,8 @@ class Lookup:
 
     def rows(self, keys: Mapping[str, Row]) -> tuple[dict[str, list[Row]], int]:
         """The rows of each id, and the size of all. Raises Heavy, or a SourceError that may be one id's fault."""
+        if any(type(part) is float for key in keys.values() for part in key):
+            raise SourceError("a floating-point id may not equal itself when it is bound; cast it to a decimal")
         sql = self.sql(list(keys.values()))
         # A few ids rarely have much, and a server-side cursor takes more round trips.
         rows, size = self.database.read(self.table.setting, sql, lambda r: self._take(r, len(keys)), len(keys) > 1)

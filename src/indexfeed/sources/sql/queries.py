@@ -4,8 +4,8 @@ import threading
 from collections.abc import Sequence
 
 from indexfeed.clients.sql.database import Database
-from indexfeed.clients.sql.session import Column, Outage, Sql
-from indexfeed.clients.sql.statement import Statement
+from indexfeed.clients.sql.session import Column, Outage
+from indexfeed.clients.sql.statement import Keys, Statement
 from indexfeed.model.context import Context
 from indexfeed.model.errors import SourceError
 from indexfeed.model.settings import Settings
@@ -58,8 +58,7 @@ class Queries:
 
     def _by_key(self, table: Settings, setting: str, needed: list[str]) -> Table:
         key, statement = self._statement(table, setting, needed)
-        width = len(self._settings.key)
-        nulls: dict[str, Sql] = {"ids": [f"({', '.join(['NULL'] * width)})"]} if width > 1 else {}
+        nulls = {"ids": Keys([["NULL"] * len(self._settings.key)])}
         blank = statement.fill(nulls)
         try:
             return Table(key, statement, self._database.columns(key, blank), blank)

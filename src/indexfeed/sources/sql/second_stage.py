@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from indexfeed.clients.sql.database import Database
 from indexfeed.clients.sql.pool import TimedOut
 from indexfeed.clients.sql.session import Bound, Outage, Row, Sql
+from indexfeed.clients.sql.statement import Keys
 from indexfeed.model.errors import SourceError, describe
 from indexfeed.sources.sql.layout import Layout
 from indexfeed.sources.sql.lookup import BUDGET, Heavy, Lookup
 from indexfeed.sources.sql.pace import TOO_LARGE, Pace
 from indexfeed.sources.sql.records import Record
 from indexfeed.sources.sql.settings import SqlSettings
-from indexfeed.sources.sql.table import Table, listed
+from indexfeed.sources.sql.table import Table
 
 _ALTERNATIVES = 200  # SQLite nests them, at most 1,000 deep
 _SLOW_IDS_IN_AN_OUTAGE = 3
@@ -117,10 +118,7 @@ class Stages:
 
     def listing(self) -> SecondStage:
         """Fills the first part with the rows of the listing query."""
-        table, width = self._layout.listing, len(self._layout.listing.key)
-        most = (
-            self._database.max_parameters if width == 1 else min(self._database.max_parameters // width, _ALTERNATIVES)
-        )
+        table, most = self._layout.listing, self._most_keys(1)
         lookup = Lookup(self._database, table, lambda keys: table.rows(table.having_keys(keys)), most, exact=True)
         return SecondStage({0: lookup}, self._settings.batch_size)
 
@@ -133,10 +131,15 @@ class Stages:
 
         def sql(keys: Sequence[Row]) -> Sql:
             if not by_row:
-                return filled({"ids": listed(keys)})
+                return filled({"ids": Keys.bound(keys)})
             marks = [name.lower() for name in names] if len(names) > 1 else ["id"]
             return filled({mark: [Bound(value)] for mark, value in zip(marks, keys[0], strict=True)})
 
-        most = 1 if by_row else max(1, self._database.max_parameters // len(names) // len(table.statement.placeholders))
+        most = 1 if by_row else self._most_keys(len(table.statement.placeholders))
         borrowed = self._layout.borrowed if table is self._layout.main else ()
         return Lookup(self._database, table, sql, most, only, borrowed)
+
+    def _most_keys(self, placeholders: int) -> int:
+        width = len(self._settings.key)
+        most = max(1, self._database.max_parameters // width // placeholders)
+        return most if width == 1 else min(most, _ALTERNATIVES)

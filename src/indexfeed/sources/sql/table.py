@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from indexfeed.clients.sql.session import Bound, Column, Outage, Row, Sql
-from indexfeed.clients.sql.statement import Derived, Statement, bound
+from indexfeed.clients.sql.session import Column, Outage, Row, Sql
+from indexfeed.clients.sql.statement import Derived, Keys, Statement
 
 
 @dataclass
@@ -45,13 +45,7 @@ class Table:
         return around(self.statement.derived(), what, where)
 
     def having_keys(self, keys: Sequence[Row]) -> Sql:
-        if len(self.key) == 1:
-            return [f"{self.name(self.key[0])} IN (", *listed(keys), ")"]
-        condition: list[str | Bound] = []  # not every database compares rows of values
-        for key in keys:
-            for number, (at, value) in enumerate(zip(self.key, key, strict=True)):
-                condition += [" AND " if number else " OR ", f"{self.name(at)} = ", Bound(value)]
-        return condition[1:]
+        return Keys.bound(keys).condition(list(map(self.name, self.key)))
 
     def expect(self, columns: Sequence[Column], only: Sequence[int] | None = None) -> None:
         """Positions that have shifted could take permissions from the wrong column."""
@@ -63,10 +57,3 @@ class Table:
 def around(inner: Derived, what: str, where: Sql = (), rest: str = "") -> Sql:
     condition = [" WHERE ", *where] if where else []
     return [*inner.head, f"SELECT {what} FROM (", *inner.body, ") q", *condition, rest, " ", *inner.tail]
-
-
-def listed(keys: Sequence[Row]) -> Sql:
-    """What stands between the brackets of an IN."""
-    if len(keys[0]) == 1:
-        return bound([key[0] for key in keys])
-    return [part for key in keys for part in (", ", "(", *bound(key), ")")][1:]

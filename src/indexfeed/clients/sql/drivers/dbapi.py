@@ -49,6 +49,16 @@ class DbApiSession(Session):
         """For the statement that `cursor` has just run: from a row of the driver's to one of plain values."""
         return tuple
 
+    def fault_at_the_end(self) -> str | None:
+        """After the last row: why the rows that have come are not all that was meant, if they are not."""
+        return None
+
+    def further_result(self) -> str | None:
+        while self.cursor.nextset():
+            if self.cursor.description:
+                return "the query returns several results, and only one can be read"
+        return None
+
     def explain(self, error: Exception) -> str:
         return driver_message(error)
 
@@ -92,11 +102,19 @@ class DbApiSession(Session):
         if not columns:
             raise BadQuery("it returns no result")
 
+        ended = False
+
         def fetch(count: int) -> list[Row]:
+            nonlocal ended
             try:
-                return list(map(read, cursor.fetchmany(count)))
+                rows = [] if ended else list(map(read, cursor.fetchmany(count)))
+                fault = None if rows or ended else self.fault_at_the_end()
             except Exception as error:
                 raise failure(f"the query broke off: {self.explain(error)}", getattr(error, "sqlstate", "")) from None
+            if fault:
+                raise SourceError(fault)
+            ended = not rows
+            return rows
 
         return Rows(columns, fetch)
 

@@ -60,6 +60,9 @@ class MssqlSession(DbApiSession):
     def row_reader(self) -> Callable[[Any], Row]:
         return converting([time.isoformat if one[1] is time else None for one in self.cursor.description or ()])
 
+    def fault_at_the_end(self) -> str | None:
+        return self.further_result()
+
     def is_wrong_text(self, error: Exception) -> bool:
         return getattr(error, "driver_error", None) in _UNKNOWN or bool(_WRONG_TEXT.search(str(error)))
 

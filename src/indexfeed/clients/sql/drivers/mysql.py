@@ -23,6 +23,7 @@ _SETUP = (
     "SET SESSION TRANSACTION READ ONLY",
     "SET sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, net_write_timeout = 86400",
 )
+_CUT_SHORT = (1260, 1931)
 _UNREACHABLE = (1040, 1053, 2003, 2006, 2013)
 _NOT_PERMITTED = (1044, 1142, 1143, 1227, 1370)
 _UNKNOWN_OR_AMBIGUOUS = (1052, 1054, 1060, 1146, 1222, 1241, 1305)
@@ -85,6 +86,13 @@ class MysqlSession(DbApiSession):
         if (result := self.cursor._result) and result.description:
             result.converters = [(None, _text) if pair == ("utf8", None) else pair for pair in result.converters]
         return tuple
+
+    def fault_at_the_end(self) -> str | None:
+        warned = self.cursor.warning_count
+        if (fault := self.further_result()) or not warned:
+            return fault
+        cuts = (message for _, code, message in self.connection.show_warnings() if code in _CUT_SHORT)
+        return next((f"the server cut the result short: {message}" for message in cuts), None)
 
     def is_wrong_text(self, error: Exception) -> bool:
         code = error.args[0] if error.args else None

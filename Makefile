@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench docs pins
+.PHONY: demo servers test lint bench docs pins
 
 demo: .venv/product
 	@$(BIN)/python examples/handbook/demo.py .demo
 
+servers:
+	tests/servers/install.sh
+
 test: .venv/development
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/development
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +10,9 @@ from hypothesis import HealthCheck, settings
 
 from indexfeed.model import secrecy
 from tests.servers.mariadb import MariaDb, find_server
+from tests.servers.opensearch import OpenSearch, find_opensearch
 from tests.servers.postgres import Postgres, find_programs
+from tests.servers.solr import Solr, find_solr
 from tests.share import Share
 from tests.shop import Shop
 from tests.world.world import World
@@ -20,6 +23,22 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+ENGINES = []
+"""The search engines that this process has started or borrowed."""
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "engines: asks for a search engine's fixture while it runs")
+
+
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in the same hook
+def pytest_collection_modifyitems(items):
+    """One worker runs all the tests that use a search engine, so that each engine starts once."""
+    for item in items:
+        if {"opensearch", "solr", "solr_cloud"} & set(item.fixturenames) or item.get_closest_marker("engines"):
+            item.add_marker(pytest.mark.xdist_group("engines"))
 
 
 def need(installed, what):
@@ -47,6 +66,53 @@ def mariadb():
     need(find_spec("pymysql"), "the mysql extra")
     with MariaDb() as server:
         yield server
+
+
+@contextmanager
+def serving(engine):
+    with engine:
+        ENGINES.append(engine)
+        yield engine
+        ENGINES.remove(engine)
+
+
+@pytest.fixture(scope="session")
+def opensearch():
+    url = os.environ.get("INDEXFEED_TEST_OPENSEARCH")
+    need(url or find_opensearch(), "OpenSearch (make servers)")
+    with serving(OpenSearch(url)) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def solr():
+    url = os.environ.get("INDEXFEED_TEST_SOLR")
+    need(url or find_solr(), "Solr (make servers)")
+    with serving(Solr(url)) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def solr_cloud():
+    need(find_solr(), "Solr (make servers)")
+    with serving(Solr(cloud=True)) as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def _drop_the_tests_indexes():
+    """Fixtures of a wider scope are set up before this one, so their indexes stay."""
+    before = {engine: len(engine.names) for engine in ENGINES}
+    yield
+    for engine in ENGINES:
+        engine.drop_indexes(keep=before.get(engine, 0))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _drop_the_modules_indexes():
+    yield
+    for engine in ENGINES:
+        engine.drop_indexes()
 
 
 @pytest.fixture

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Installs the search engines that the tests start, each with its own Java, from conda-forge.
+set -euo pipefail
+
+# tests/servers/engine.py looks in the same place. Root's engines run as nobody, who cannot enter root's home.
+if ((EUID == 0)); then default=/opt/indexfeed-servers; else default=~/.cache/indexfeed-servers; fi
+folder=${INDEXFEED_SERVERS:-$default}
+umask 022
+
+install_package() {
+  local prefix=$folder/$1-$2
+  [[ -e $prefix/installed ]] && return
+  command -v micromamba >/dev/null || { echo "installing $1 needs micromamba on the PATH" >&2; exit 1; }
+  micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$1=$2" openjdk=25
+  mkdir -p "$prefix/libexec/$1/plugins" # OpenSearch does not start without it
+  touch "$prefix/installed"
+}
+
+install_package opensearch 3.5.0
+install_package apache-solr 10.0.0

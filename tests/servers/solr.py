@@ -1,0 +1,82 @@
+"""A real Solr server of our own, on free loopback ports."""
+
+import shutil
+import socket
+from contextlib import suppress
+
+from tests.servers.engine import QUICK_JAVA, Engine, find_installed, free_ports
+
+ZOOKEEPER_OFFSET = 1000
+
+
+def find_solr():
+    return find_installed("apache-solr", "10.0.0")
+
+
+def port_with_room_for_zookeeper():
+    while True:
+        (port,) = free_ports(1)
+        with suppress(OSError, OverflowError), socket.create_server(("127.0.0.1", port + ZOOKEEPER_OFFSET)):
+            return port
+
+
+class Solr(Engine):
+    """User-managed, with the `_default` configset in its home; or SolrCloud, with the ZooKeeper that it embeds.
+
+    User-managed cores that are made from one configset share its files, and so their schema.
+    """
+
+    type = "solr"
+    base_path = "/solr"
+
+    def __init__(self, url=None, *, port=None, cloud=False):
+        super().__init__(url, port or port_with_room_for_zookeeper())
+        self.cloud = cloud
+
+    def _configure(self):
+        shipped = find_solr() / "libexec/apache-solr/server/solr"
+        shutil.copytree(shipped / "configsets/_default", self.folder / "home/configsets/_default")
+        shutil.copy(shipped / "zoo.cfg", self.folder / "home")
+        for name in ("logs", "tmp"):
+            (self.folder / name).mkdir()
+
+    def _command(self):
+        prefix, mode = find_solr(), [] if self.cloud else ["--user-managed"]
+        command = [prefix / "libexec/apache-solr/bin/solr", "start", "-f", *mode, "-p", str(self.port)]
+        return [*command, "--solr-home", self.folder / "home"], {
+            "SOLR_JAVA_HOME": prefix / "lib/jvm",
+            "SOLR_HOST_BIND": "127.0.0.1",
+            "SOLR_HOST_ADVERTISE": "127.0.0.1",
+            "SOLR_ZOOKEEPER_EMBEDDED_HOST": "127.0.0.1",
+            "STOP_PORT": str(free_ports(1)[0]),
+            "SOLR_LOGS_DIR": self.folder / "logs",
+            "SOLR_PID_DIR": self.folder,
+            "SOLR_ULIMIT_CHECKS": "false",
+            "SOLR_HEAP": "512m",
+            "GC_TUNE": " ".join(QUICK_JAVA),
+            "GC_LOG_OPTS": "",
+            "SOLR_OPTS": f"-Djava.io.tmpdir={self.folder}/tmp",
+        }
+
+    def _ready(self):
+        status, answer = self.request("GET", "/admin/cores?action=STATUS&indexInfo=false")
+        if status != 200:
+            return False
+        # Solr answers before it has begun to load its cores, so the disk says how many to wait for.
+        expected = len(list(self.folder.glob("home/**/core.properties"))) - len(answer["initFailures"])
+        serving = [core for core in answer["status"] if self.request("GET", f"/{core}/select?q=*:*&rows=0")[0] == 200]
+        return len(serving) >= expected
+
+    def _drop(self, chosen):
+        if not self.cloud:
+            cores = self.ok("GET", "/admin/cores?action=STATUS&indexInfo=false")
+            for name in filter(chosen, [*cores["status"], *cores["initFailures"]]):
+                self.ok("GET", f"/admin/cores?action=UNLOAD&core={name}&deleteInstanceDir=true")
+            return
+        for admin, listing, key, action in (
+            ("collections", "LISTALIASES", "aliases", "DELETEALIAS"),
+            ("collections", "LIST", "collections", "DELETE"),
+            ("configs", "LIST", "configSets", "DELETE"),
+        ):
+            for name in filter(chosen, self.ok("GET", f"/admin/{admin}?action={listing}").get(key, ())):
+                self.ok("GET", f"/admin/{admin}?action={action}&name={name}")

@@ -7,6 +7,7 @@ import argparse
 import random
 import sys
 import tempfile
+from itertools import islice
 from pathlib import Path
 
 import psycopg
@@ -32,13 +33,17 @@ def main():
         fill(url, rows)
         sync(job, added=rows)
 
+        untouched = iter(chance.sample(range(1, rows + 1), changes * options.rounds))
+
         def change_and_sync():
+            """A tenth of the changes are deletes, a tenth inserts, and the rest updates."""
             word = f"changed{chance.randrange(10**9)}"
             with psycopg.connect(url) as connection:
-                ids = chance.sample(range(1, rows + 1), changes)
+                ids, few = list(islice(untouched, changes - changes // 10)), changes // 10
                 connection.execute("UPDATE article SET title = title || ' ' || %s WHERE id = ANY(%s)", [word, ids])
-            result = sync(job, updated=changes, unchanged=rows - changes)
-            require(hits(job, word) == changes, "the changed rows are not found")
+                connection.execute("UPDATE article SET id = id + %s WHERE id = ANY(%s)", [rows, ids[:few]])
+            result = sync(job, added=few, deleted=few, updated=len(ids) - few, unchanged=rows - len(ids))
+            require(hits(job, word) == len(ids), "the changed rows are not found")
             return result
 
         bare = {"bare read": lambda: measure("benchmarks.bare", "read", url)}

@@ -58,9 +58,9 @@ def use_everything(ledger):
         book.acls.get(many), book.acls.rules(), book.acls.prune()
         book.save([Item(f"{id}!/a", 1, "failed", 0, parent=id, hidden="why", content="c") for id in many], flight=1)
         book.stamps(many, ""), book.stamps(many, None), book.members(many), book.count_members(many)
-        book.any_in_flight(many), book.count_confirmed(), book.census(), book.scope_sizes(), book.unsettled_scopes()
+        book.any_in_flight(many), book.count_confirmed(), book.census(), book.unsettled_scopes()
         book.recover("why", 1), book.land(range(2200)), book.prune_deleted(1), book.checksums.put({"": ""})
-        list(book.acl_pairs()), list(book.live_numbers([""])), book.checksums.clear()
+        list(book.acl_pairs()), list(book.live_numbers(outside=[""])), book.checksums.clear()
         for selection in source_ledger._SELECTIONS:
             list(book.pages(selection))
         state = memberships.DirectoryState("", 1, 0, "", None)

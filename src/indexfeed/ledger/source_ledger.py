@@ -6,11 +6,14 @@ from typing import Any, Literal
 
 import msgspec
 from sqlalchemy import (
+    JSON,
     ColumnElement,
     Connection,
     Row,
     Select,
+    Text,
     case,
+    cast,
     delete,
     func,
     insert,
@@ -25,11 +28,11 @@ from sqlalchemy import (
 
 from indexfeed.ledger import bulk, portable
 from indexfeed.ledger.acl_store import AclStore
-from indexfeed.ledger.columns import short
 from indexfeed.ledger.database import PAGE, Database, chunks
 from indexfeed.ledger.item import UNKNOWN, Item
 from indexfeed.ledger.marks import Marks
 from indexfeed.ledger.tables import acls, flights, items, marks, sources
+from indexfeed.model.errors import escaped
 from indexfeed.model.scope import lineage
 
 _c = items.c
@@ -40,6 +43,8 @@ _UNSETTLED = or_(
     _UNDELETED,
     (_c.state != "deleted") & _c.parent.is_(None) & _c.version.is_(None),
 )
+_WAITING = or_(_UNSETTLED, _c.held.is_not(None), _c.hidden.is_not(None), _c.repeats.is_not(None))
+_SCOPES_SKIPPED = 50_000  # PostgreSQL must be able to hash them
 Selection = Literal["all", "in_target", "unsettled", "suspect", "failed", "held"]
 _SELECTIONS: dict[Selection, ColumnElement[bool]] = {
     "all": true(),
@@ -78,6 +83,8 @@ class Census(msgspec.Struct):
     held_readable: int
     hidden: int
     suspect: int
+    waiting: int
+    """Those that keep their scope from having a checksum."""
     last_number: int
     oldest_delete: int
 
@@ -106,6 +113,8 @@ class SourceState(msgspec.Struct):
     authority: str | None = None
     """The same for the groups."""
     full_unfinished: bool = False
+    released_acls: int = 0
+    """How many items have lost an ACL since those that none uses were last forgotten."""
     last_good: int | None = None
     problems: list[Problem] = []
     census: Census | None = None
@@ -233,6 +242,7 @@ class SourceLedger:
             _count(_SELECTIONS["held"] & _c.hidden.is_(None)),
             _count(_c.hidden.is_not(None)),
             func.count(_c.suspect),
+            _count(_WAITING),
             func.max(_c.number),
             func.min(case((~_LIVE, _c.changed))),
         )
@@ -263,16 +273,21 @@ class SourceLedger:
             found = self.get([row.id for row in page])
             yield [found[row.id] for row in page if row.id in found]
 
-    def live_numbers(self, scopes: Sequence[str] | None = None) -> Iterator[Sequence[Row[str, int, str]]]:
-        """The id, number and scope of every live item, or of those in a few scopes, a page at a time."""
-        condition = _LIVE
-        if scopes is not None:
-            is_portable = self._database.is_portable
-            condition &= _c.short_scope.in_(list(map(short, scopes))) if is_portable else _c.scope.in_(scopes)
-        return self._pages([_c.id, _c.number, _c.scope], condition)
+    def live_numbers(self, outside: Collection[str] = ()) -> Iterator[Sequence[Row[str, int, str, str | None]]]:
+        """The id, number, scope and parent of every live item, a page at a time.
 
-    def scope_sizes(self) -> dict[str, int]:
-        return self._count_by_scope(_LIVE)
+        It leaves out those in the scopes `outside` if it `can_skip` them.
+        """
+        condition = _LIVE & ~self._within(outside) if self.can_skip(outside) else _LIVE
+        return self._pages([_c.id, _c.number, _c.scope, _c.parent], condition)
+
+    def can_skip(self, scopes: Collection[str]) -> bool:
+        return 0 < len(scopes) <= _SCOPES_SKIPPED and not self._database.is_portable
+
+    def members_within(self, scopes: Collection[str]) -> int:
+        query = select(func.count()).where(self._mine, _LIVE, _c.parent.is_not(None), self._within(scopes))
+        with self._database.read() as connection:
+            return connection.scalar(query) or 0
 
     def acl_pairs(self) -> Generator[Sequence[tuple[str | None, str | None, bool]], None, None]:
         """Each distinct (acl, sent_acl, hidden) among the documents in the target. Write nothing until it is closed."""
@@ -282,8 +297,13 @@ class SourceLedger:
                 yield [(acl, sent, bool(hidden)) for acl, sent, hidden in page]
 
     def unsettled_scopes(self) -> Collection[str]:
-        waiting = or_(_UNSETTLED, _c.held.is_not(None), _c.hidden.is_not(None), _c.repeats.is_not(None))
-        return set(self._count_by_scope(waiting))
+        if not self.census().waiting:
+            return set()
+        is_portable = self._database.is_portable  # where a scope's name must come from one of its items
+        name, key = (func.min(_c.id), _c.short_scope) if is_portable else (_c.scope, _c.scope)
+        with self._database.read() as connection:
+            names = list(connection.scalars(select(name).where(self._mine, _WAITING).group_by(key)))
+        return {item.scope for item in self.get(names).values()} if is_portable else set(names)
 
     def prune_deleted(self, before: int) -> None:
         with self._database.write() as connection:
@@ -311,13 +331,12 @@ class SourceLedger:
         for chunk in chunks(ids):
             connection.execute(update(items).where(self._mine, _c.id.in_(chunk), *only).values(version=null()))
 
-    def _count_by_scope(self, condition: ColumnElement[bool]) -> dict[str, int]:
-        is_portable = self._database.is_portable  # where a scope's name must come from one of its items
-        name, key = (func.min(_c.id), _c.short_scope) if is_portable else (_c.scope, _c.scope)
-        query = select(name, func.count()).where(self._mine, condition).group_by(key)
-        with self._database.read() as connection:
-            sizes = {row[0]: row[1] for row in connection.execute(query)}
-        return {item.scope: sizes[id] for id, item in self.get(list(sizes)).items()} if is_portable else sizes
+    def _within(self, scopes: Collection[str]) -> ColumnElement[bool]:
+        """One parameter for any number of them."""
+        names = msgspec.json.encode([escaped(scope) for scope in scopes]).decode()
+        if self._database.is_sqlite:
+            return _c.scope.in_(select(func.json_each(names).table_valued("value").c.value))
+        return _c.scope.in_(select(func.json_array_elements_text(cast(literal(names, Text), JSON))))
 
     def _pages(self, columns: list[Any], condition: ColumnElement[bool]) -> Iterator[Sequence[Any]]:
         rest = query = select(*columns).where(self._mine, condition).order_by(_c.id).limit(PAGE)

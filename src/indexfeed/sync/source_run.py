@@ -199,12 +199,14 @@ class SourceRun:
         finally:
             tally.count()
         tally.judge(suspects_are_checked=isinstance(target, Listable), in_job=resolver is not None)
-        if sender.released_acls:
-            book.acls.prune()
+        book.update(released_acls=book.state.released_acls + sender.released_acls)
 
     def _tidy(self, read_to_its_end: bool) -> None:
         book = self._book
         forget_before = steps.now() - int(self._parts.settings.remember_deletes)
         if 0 < book.census().oldest_delete < forget_before:
             book.prune_deleted(forget_before)
+        if book.state.released_acls > book.census().documents // 100:  # it reads every item twice
+            book.acls.prune()
+            book.update(released_acls=0)
         book.update(last_good=steps.now() if read_to_its_end else book.state.last_good, census=book.census())

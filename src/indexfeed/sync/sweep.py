@@ -1,15 +1,12 @@
 """After a whole pass: scopes that were listed to their end lose what was not seen in them."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
 
 from msgspec.structs import replace
-from sqlalchemy import Row
 
 from indexfeed.clients.scratch import scratch_database
-from indexfeed.ledger.database import chunks
 from indexfeed.ledger.item import UNKNOWN, Item
 from indexfeed.ledger.source_ledger import Baseline, SourceLedger
 from indexfeed.model.errors import storable
@@ -25,7 +22,6 @@ from indexfeed.sync.work import REPORTED_GONE
 _HIDDEN_WHILE_HELD = "its delete is held"
 _RULE_CHANGED = "the source's acl setting has changed since it was last listed"
 _BATCH = 2000
-_FEW_SCOPES = 4000
 
 
 @dataclass(frozen=True)
@@ -77,8 +73,7 @@ class Sweep:
     def _missing(self) -> Iterator[Item]:
         """The documents whose delete is subject to the hold. Every other unseen item is dealt with on the way."""
         listing = self._listing
-        for page in self._candidates():
-            unseen = [(id, scope) for id, number, scope in page if number not in listing.seen]
+        for unseen in self._unseen():
             ids = [id for id, scope in unseen if covering(scope, listing.unchanged_scopes) is None]
             listing.unchanged += len(unseen) - len(ids)
             items = self._book.get(ids).values()
@@ -99,16 +94,17 @@ class Sweep:
                     yield item
             self._send(batch)
 
-    def _candidates(self) -> Iterable[Sequence[Row[str, int, str]]]:
-        """Every live item, or where nearly all scopes are unchanged, those of the rest."""
-        listing = self._listing
-        if listing.unchanged_scopes:
-            sizes = self._book.scope_sizes()
-            rest = [scope for scope in sizes if covering(scope, listing.unchanged_scopes) is None]
-            if len(rest) <= _FEW_SCOPES:
-                listing.unchanged += sum(sizes.values()) - sum(sizes[scope] for scope in rest)
-                return chain.from_iterable(map(self._book.live_numbers, chunks(rest)))
-        return self._book.live_numbers()
+    def _unseen(self) -> Iterator[list[tuple[str, str]]]:
+        """The id and scope of each live item that the pass did not list. It counts those that it can pass over."""
+        book, listing = self._book, self._listing
+        passed_over = listing.before.entries - listing.found_again
+        for page in book.live_numbers(outside=listing.unchanged_scopes):
+            unseen = [(id, scope, parent) for id, number, scope, parent in page if number not in listing.seen]
+            passed_over -= sum(parent is None for _, _, parent in unseen)
+            yield [(id, scope) for id, scope, _ in unseen]
+        if book.can_skip(listing.unchanged_scopes):
+            members = book.members_within(listing.unchanged_scopes) if listing.before.members else 0
+            listing.unchanged += passed_over + members
 
     def _was_listed(self, item: Item) -> bool:
         listing = self._listing
@@ -168,8 +164,8 @@ def hide_denied(book: SourceLedger, delivery: Delivery, listing: Listing) -> Non
     """Hide what lies in the scopes that the source refused access to, or might."""
     denied = listing.denied_scopes
     for page in book.live_numbers() if denied else ():
-        scopes = {id: covering(scope, denied) for id, number, scope in page if number not in listing.seen}
-        unplaced = {id: next(iter(denied)) for id, _, scope in page if scope == UNKNOWN and id in scopes}
+        scopes = {id: covering(scope, denied) for id, number, scope, _ in page if number not in listing.seen}
+        unplaced = {id: next(iter(denied)) for id, _, scope, _ in page if scope == UNKNOWN and id in scopes}
         reasons = {id: denied[scope] for id, scope in (scopes | unplaced).items() if scope is not None}
         delivery.send(
             [

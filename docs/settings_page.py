@@ -17,8 +17,10 @@ from indexfeed.model.source import SourceSettings
 from indexfeed.pipeline.plugin import PluginSettings
 from indexfeed.sources.files.settings import FilesSettings, Include, Root
 from indexfeed.sources.sql.settings import ChangesSettings, ChildSettings, ColumnMap, MergeSettings, SqlSettings
+from indexfeed.targets.engines.settings import EngineSettings
 from indexfeed.targets.jsonl import JsonlSettings
 from indexfeed.targets.local.settings import FieldSettings, LocalSettings
+from indexfeed.targets.opensearch.settings import OpenSearchSettings
 
 SECTIONS = {
     "Top level": JobSettings,
@@ -38,6 +40,8 @@ SECTIONS = {
     "A connection's `pool`": PoolSettings,
     'Target `type = "local"`': LocalSettings,
     "A local target's `fields.NAME`": FieldSettings,
+    'Targets `type = "opensearch"`, `"elasticsearch"` and `"solr"`': EngineSettings,
+    'Only `"opensearch"` and `"elasticsearch"`': OpenSearchSettings,
     'Target `type = "jsonl"`': JsonlSettings,
     'Directory `type = "sql"`': SqlDirectorySettings,
     'Directory `type = "file"`': FileDirectorySettings,
@@ -60,6 +64,8 @@ def page():
 def is_inherited(model, key):
     if model in (SqlSettings, SqlDirectorySettings) and key in ConnectionSettings.model_fields:
         return True
+    if model is not EngineSettings and issubclass(model, EngineSettings):
+        return key in EngineSettings.model_fields
     common = SourceSettings.model_fields.get(key) if model in (FilesSettings, SqlSettings) else None
     return common and common.default == model.model_fields[key].default
 

@@ -26,6 +26,10 @@ class PartContext:
     _lists_everything: bool = False
 
     @property
+    def sources(self) -> Sequence[str]:
+        return list(self._file.sources)
+
+    @property
     def folder(self) -> Path:
         return self._file.folder
 

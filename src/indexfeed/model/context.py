@@ -17,6 +17,10 @@ class Context(Protocol):
         """The job's id. A target makes it part of every key."""
 
     @property
+    def sources(self) -> Sequence[str]:
+        """The names of the job's sources."""
+
+    @property
     def folder(self) -> Path:
         """The job file's folder, where relative paths start."""
 

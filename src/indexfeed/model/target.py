@@ -55,16 +55,25 @@ class Unconfirmed(Struct, frozen=True):
     reason: str
 
 
+class Repeated(Struct, frozen=True):
+    """The operation has taken effect. But it was sent twice, and the first copy may yet land after a later one."""
+
+
+ALTERED = "altered"
+"""In place of a hash: what the target holds is not as it was sent."""
+
+
 class Holding(Struct, frozen=True, gc=False):
     """What the target holds for one id."""
 
     id: str
-    content_hash: str
+    content_hash: str | None
+    """None if the target keeps none."""
     acl_hash: str
 
 
 Operation: TypeAlias = Upsert | SetAcl | Delete
-Fault: TypeAlias = Rejected | Absent | Unconfirmed
+Fault: TypeAlias = Rejected | Absent | Unconfirmed | Repeated
 
 S = TypeVar("S", bound=Settings)
 
@@ -103,6 +112,9 @@ class Target(Extension[S], ABC):
 class Listable(ABC):
     """For a target that can say what it holds. Without it, a mismatch with the ledger sends everything again."""
 
+    lists_all: bool = True
+    """False if it cannot tell the job's documents from others'. Then only `look_up` is used."""
+
     @abstractmethod
     def holdings(self, source: str) -> Iterable[Sequence[Holding]]:
         """Every committed document of the source, in batches."""
@@ -112,6 +124,14 @@ class Listable(ABC):
         wanted = set(ids)
         return [holding for batch in self.holdings(source) for holding in batch if holding.id in wanted]
 
+    def count(self, source: str) -> int | None:
+        """How many documents `holdings` would give, if that is quick to tell. Each run compares it with the ledger."""
+        return None
+
+    def sources(self) -> Collection[str]:
+        """Sources that it holds documents of, where it may have no marker for them."""
+        return ()
+
 
 class Searchable(ABC):
     """For a target that can search."""
@@ -119,3 +139,31 @@ class Searchable(ABC):
     @abstractmethod
     def search(self, request: Search, principals: Collection[str] | None) -> Results:
         """Hits, total and facets over only what `principals` may read. None is the operator's view of everything."""
+
+
+class Filterable(ABC):
+    """For a target that applications search by themselves."""
+
+    @abstractmethod
+    def filter(self, principals: Collection[str]) -> object:
+        """What they add to a query, so that it finds only what `principals` may read: text, or a JSON value."""
+
+
+class Rebuildable(ABC):
+    """For a target that can fill a new index beside the one that serves."""
+
+    @abstractmethod
+    def size(self) -> int:
+        """How many documents the index holds, whoever put them there."""
+
+    @abstractmethod
+    def successor(self) -> Target[Any]:
+        """A target of this class on a new, empty index with the same settings, which no search sees yet."""
+
+    @abstractmethod
+    def give_way_to(self, successor: Target[Any]) -> None:
+        """Put its index in the place of this one, at once. From then on this target works on that index."""
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Called on every successor in the end. Removes its index, unless that now serves."""

@@ -14,7 +14,7 @@ from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.acl import NOBODY, Acl
 from indexfeed.model.errors import LedgerError, TargetError, describe
 from indexfeed.model.report import Count
-from indexfeed.model.target import Fault, Operation, SetAcl, Target, Upsert
+from indexfeed.model.target import Fault, Operation, Repeated, SetAcl, Target, Upsert
 from indexfeed.sync import steps
 from indexfeed.sync.markers import commit
 from indexfeed.sync.steps import Step
@@ -35,8 +35,8 @@ class Sender:
 
     def __init__(self, book: SourceLedger, target: Target[Any], resolver: Resolver | None) -> None:
         """Without a resolver, ACLs are left as they are unless the document is to be hidden."""
-        self.released_acls = False
-        """Whether an item has lost an ACL, which the ledger may now be keeping for none."""
+        self.released_acls = 0
+        """About how many items have lost an ACL, which the ledger may now be keeping for none."""
         self._book = book
         self._target = target
         self._resolver = resolver
@@ -51,7 +51,7 @@ class Sender:
             # Even if nothing is sent: after a lost ledger, the target has groups whose rules are known nowhere.
             self._book.acls.add([acl for acl in acls if acl and acl.rules])
             number = self._mark_in_flight(batch, operations)
-            faults = self._write(operations) if number else {}
+            faults = self._suspect_repeats(batch, self._write(operations)) if number else {}
             counts = Counter(map(steps.count, batch, operations))
             counts.subtract(steps.count(batch[at], operations[at]) for at in faults)
             incomplete = [
@@ -95,7 +95,7 @@ class Sender:
             elif old and new.content is not None:
                 new.sent_acl = old.sent_acl
             if old and old.acl and (old.acl != new.acl or old.sent_acl != new.sent_acl):
-                self.released_acls = True
+                self.released_acls += 1
             if old and old.suspect and not new.suspect:
                 new.suspect = old.suspect
         if number:
@@ -119,12 +119,25 @@ class Sender:
         places = [at for at, operation in enumerate(operations) if operation] if any(results) else []
         return {at: (operation, fault) for at, operation, fault in zip(places, sent, results, strict=False) if fault}
 
+    def _suspect_repeats(
+        self, batch: Sequence[Step], faults: dict[int, tuple[Operation, Fault]]
+    ) -> dict[int, tuple[Operation, Fault]]:
+        """Returns the other faults."""
+        if repeated := [batch[at].new for at, (_, fault) in faults.items() if isinstance(fault, Repeated)]:
+            for item in repeated:
+                item.suspect = self._late()
+            self._book.save(repeated)
+        return {at: pair for at, pair in faults.items() if not isinstance(pair[1], Repeated)}
+
+    def _late(self) -> int:
+        return steps.now() + math.ceil(self._target.late_seconds)
+
     def _after_faults(self, batch: Sequence[Step], faults: dict[int, tuple[Operation, Fault]]) -> list[Step]:
         if not faults:
             return []
         olds = {at: old.acl or "" for at in faults if (old := batch[at].old)}
         acls = self._book.acls.get(olds.values())
-        until = steps.now() + math.ceil(self._target.late_seconds)
+        until = self._late()
         return [steps.after_fault(batch[at], *faults[at], acls.get(olds.get(at, "")), until) for at in faults]
 
 

@@ -10,7 +10,7 @@ from indexfeed.model.acl import Acl
 from indexfeed.model.errors import storable
 from indexfeed.model.outcomes import MEMBER_MARK
 from indexfeed.model.report import Count
-from indexfeed.model.target import Absent, Delete, Fault, Operation, Rejected, SetAcl, Upsert
+from indexfeed.model.target import Absent, Delete, Fault, Operation, Rejected, SetAcl, Unconfirmed, Upsert
 from indexfeed.pipeline.stages import Ready
 
 UNCONFIRMED = "its last write was not confirmed"
@@ -98,10 +98,11 @@ def after_fault(step: Step, sent: Operation, fault: Fault, old_acl: Acl | None, 
         if new.state == "indexed":
             new = replace(trouble, reason="the target no longer had it")
         return _as_it_is(replace(new, content=None, sent_acl=None, version=None, hidden=None, held=None))
-    if not isinstance(fault, Rejected):
+    if isinstance(fault, Unconfirmed):
         reason = storable(f"the target did not confirm it: {fault.reason}")
         unknown = replace(trouble, content=UNKNOWN, sent_acl=UNKNOWN, version=None, hidden=UNCONFIRMED)
         return _as_it_is(replace(unknown, reason=reason, suspect=suspect_until))
+    assert isinstance(fault, Rejected)
     if isinstance(sent, Upsert) or old is None:
         return failed(old, new, f"the target rejected it: {fault.reason}", old_acl, step.acl)
     if isinstance(sent, Delete):

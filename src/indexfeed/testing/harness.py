@@ -21,6 +21,7 @@ class MemoryContext:
     job: str
     naming: Naming = field(default_factory=Naming)
     store: dict[str, str] = field(default_factory=dict)
+    sources: Sequence[str] = ()
     own_files: Sequence[Path] = ()
     plugins_see_data: bool = False
 

@@ -5,6 +5,7 @@ import math
 import re
 from datetime import date, datetime
 
+from indexfeed.model.search import Range
 from indexfeed.targets.local.columns import moment_key
 from indexfeed.targets.local.layout import Kind
 
@@ -32,3 +33,15 @@ def span(kind: Kind, text: str) -> tuple[float, float] | None:
     except ValueError:
         pass
     return None
+
+
+def ends(kind: Kind, node: Range) -> tuple[float, float] | None:
+    """The first and last column value in the range. None if a bound is not of this kind."""
+    low = (-math.inf, -math.inf) if node.low is None else span(kind, node.low)
+    high = (math.inf, math.inf) if node.high is None else span(kind, node.high)
+    if low is None or high is None:
+        return None
+    return (
+        low[0] if node.include_low else math.nextafter(low[1], math.inf),
+        high[1] if node.include_high else math.nextafter(high[0], -math.inf),
+    )

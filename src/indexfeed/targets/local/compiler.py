@@ -1,6 +1,5 @@
 """Compiles the query tree for tantivy. Users' field names only ever select places in the layout."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 
 from tantivy import FieldType, Occur, Query
@@ -8,20 +7,20 @@ from tantivy import FieldType, Occur, Query
 from indexfeed.model import search as tree
 from indexfeed.model.errors import JobError
 from indexfeed.targets.local.analysis import prepare, words_analyzer
-from indexfeed.targets.local.bounds import span
+from indexfeed.targets.local.bounds import ends, span
 from indexfeed.targets.local.columns import EXACT_INTEGERS
-from indexfeed.targets.local.layout import OWN_PATHS, SHARED_PATH, Kind, Layout, Place
+from indexfeed.targets.local.layout import OWN_PATHS, SHARED_PATH, Layout, Place
 from indexfeed.targets.local.record import key_prefix
 from indexfeed.targets.local.settings import LocalSettings
 from indexfeed.targets.local.snippet import Wanted
 from indexfeed.targets.local.store import Snapshot
 
-_TITLE_WEIGHT = 3.0
+TITLE_WEIGHT = 3.0
 # JSON fields have no length norms, which by itself would rank them above the content.
-_FIELD_WEIGHT = 0.6
+FIELD_WEIGHT = 0.6
 # Or "file", "text" and the name of the share would find every document.
 _BY_NAME_ONLY = {"url", "preview_url", "breadcrumbs", "mime_type"}
-_MAX_TERMS = 300
+MAX_TERMS = 300
 
 
 class Compiler:
@@ -84,8 +83,8 @@ class Compiler:
 
     def _matches(self, node: tree.Words, names: Collection[str], highlight: bool) -> Iterator[Query]:
         terms = self.analyzer.analyze(prepare(node.text))
-        if (count := self._terms + len(terms)) > _MAX_TERMS:
-            raise JobError(f"the query has more than {_MAX_TERMS} words")
+        if (count := self._terms + len(terms)) > MAX_TERMS:
+            raise JobError(f"the query has more than {MAX_TERMS} words")
         self._terms = count
         # The index holds stems, so "connection*" looks for that start, and for the word's own stem as well.
         start = self._unstemmed.analyze(prepare(node.text))[-1] if node.prefix and terms else None
@@ -98,19 +97,19 @@ class Compiler:
             for kind, column in self._searchable[name].columns.items():
                 # Without a field, "2024" is a word or a number, not every document of that year.
                 if kind != "text" and not node.prefix and (node.field or kind == "number" or len(node.text) >= 10):
-                    ends = span(kind, node.text)
-                    if ends and (kind == "date" or abs(ends[0]) < EXACT_INTEGERS):
-                        yield self._between(column, *ends)
+                    pair = span(kind, node.text)
+                    if pair and (kind == "date" or abs(pair[0]) < EXACT_INTEGERS):
+                        yield self._between(column, *pair)
 
     def _text_fields(self, names: Collection[str], shared: bool) -> Iterator[tuple[str, float]]:
         for name in names:
             if name in ("title", "content"):
-                yield name, _TITLE_WEIGHT if name == "title" else 1.0
+                yield name, TITLE_WEIGHT if name == "title" else 1.0
             path = self._searchable[name].path
             if path is not None and (path < OWN_PATHS or not shared):
-                yield f"words.{path}", _FIELD_WEIGHT
+                yield f"words.{path}", FIELD_WEIGHT
         if shared:
-            yield f"words.{SHARED_PATH}", _FIELD_WEIGHT
+            yield f"words.{SHARED_PATH}", FIELD_WEIGHT
 
     def _phrase(self, field: str, terms: Sequence[str]) -> Query:
         if len(terms) == 1:
@@ -127,7 +126,7 @@ class Compiler:
         columns = {kind: column for kind, column in place.columns.items() if kind != "text"}
         if not columns:
             raise JobError(f'the query has a range on "{node.field}", which is not a searchable number or date field')
-        found = [self._between(c, *ends) for kind, c in columns.items() if (ends := _ends(kind, node))]
+        found = [self._between(c, *pair) for kind, c in columns.items() if (pair := ends(kind, node))]
         if not found:
             examples = " or ".join(
                 "numbers such as 9.5" if k == "number" else "dates such as 2024-01-31" for k in columns
@@ -147,17 +146,6 @@ class Compiler:
         if name in self._searchable and "text" not in place.columns:
             found += [self._prefix(text, [], "") for text, _ in self._text_fields([name], shared=False)]
         return _any(found)
-
-
-def _ends(kind: Kind, node: tree.Range) -> tuple[float, float] | None:
-    low = (-math.inf, -math.inf) if node.low is None else span(kind, node.low)
-    high = (math.inf, math.inf) if node.high is None else span(kind, node.high)
-    if low is None or high is None:
-        return None
-    return (
-        low[0] if node.include_low else math.nextafter(low[1], math.inf),
-        high[1] if node.include_high else math.nextafter(high[0], -math.inf),
-    )
 
 
 def _any(queries: Sequence[Query]) -> Query:

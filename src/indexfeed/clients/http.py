@@ -1,0 +1,215 @@
+"""HTTP to one service on one or more nodes: authentication, TLS, and retries with backoff."""
+
+import itertools
+import random
+import re
+import ssl
+import time
+from base64 import b64encode
+from typing import NamedTuple, Self
+
+import urllib3
+from pydantic import Field, field_validator, model_validator
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationParseError, SSLError
+from urllib3.util import parse_url
+
+from indexfeed.model.context import Context
+from indexfeed.model.errors import IndexfeedError
+from indexfeed.model.secrecy import conceal, redact
+from indexfeed.model.settings import Duration, JobPath, Names, Secret, Settings, duration
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
+_CONNECT_SECONDS = 10
+_REFUSED_UNREAD = (429, 503)
+_KEPT_CONNECTIONS = 32
+
+
+class HttpSettings(Settings):
+    url: Names = Field(min_length=1)
+    """The server, or a list of its nodes, which take turns."""
+    username: str | None = None
+    """For basic authentication."""
+    password: Secret | None = None
+    """Goes with `username`."""
+    api_key: Secret | None = None
+    """An API key, encoded or as `ID:KEY`."""
+    token: Secret | None = None
+    """A bearer token."""
+    ca_file: JobPath | None = None
+    """A PEM file with the authorities to trust, in place of the system's."""
+    client_cert: JobPath | None = None
+    """A PEM file with our own certificate, and its key unless `client_key` is set."""
+    client_key: JobPath | None = None
+    """A PEM file with that certificate's key."""
+    client_key_password: Secret | None = None
+    """For an encrypted key."""
+    verify_tls: bool = True
+    """If false, any certificate is accepted."""
+    timeout: Duration = duration("2m")
+    """How long to wait for an answer."""
+    retry_for: Duration = duration("1m")
+    """How long to go on trying a server that is busy, or has gone away during a run."""
+
+    @field_validator("url")
+    @classmethod
+    def _are_urls(cls, urls: list[str]) -> list[str]:
+        for text in urls:
+            try:
+                url = parse_url(text.strip())
+            except LocationParseError:
+                url = None
+            if "@" in text:
+                raise ValueError("must not hold a user or a password; set username and password")
+            if not url or url.scheme not in ("http", "https") or not url.host or url.query or url.fragment:
+                raise ValueError("must be like https://HOST:PORT, with nothing after its path")
+        return [text.strip().rstrip("/") for text in urls]
+
+    @model_validator(mode="after")
+    def _one_way_in(self) -> Self:
+        if sum(one is not None for one in (self.username, self.api_key, self.token)) > 1:
+            raise ValueError("set only one of username, api_key and token")
+        if (self.password and not self.username) or (self.client_key and not self.client_cert):
+            raise ValueError("password needs username" if self.password else "client_key needs client_cert")
+        if not self.timeout:
+            raise ValueError("timeout must be longer than 0s")
+        return self
+
+
+class Reply(NamedTuple):
+    status: int
+    data: bytes
+    repeated: bool
+    """An earlier attempt ended in a way that leaves open whether it will still take effect."""
+
+
+class Backoff:
+    """Pauses that double, with jitter, until the time is up."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._deadline: float | None = None
+        self._pause = _FIRST_PAUSE
+
+    def wait(self, at_least: float = 0) -> bool:
+        """Returns False, at once, if the time is up. It is counted from the first call."""
+        self._deadline = self._deadline or time.monotonic() + self._seconds
+        if (left := self._deadline - time.monotonic()) <= 0:
+            return False
+        time.sleep(min(left, max(at_least, self._pause * random.uniform(0.5, 1))))
+        self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+        return True
+
+
+class HttpClient:
+    """Thread-safe. It follows no redirect, so credentials go only where they were meant to."""
+
+    def __init__(self, settings: HttpSettings, context: Context, error: type[IndexfeedError]) -> None:
+        self._settings = settings
+        self._error = error
+        self._headers = {"User-Agent": "indexfeed", "Accept": "application/json", **_authorization(settings, context)}
+        uses_tls = any(url.lower().startswith("https") for url in settings.url)
+        self._pools = urllib3.PoolManager(
+            len(settings.url),
+            maxsize=_KEPT_CONNECTIONS,
+            ssl_context=_tls(settings, context) if uses_tls else None,
+            timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, settings.timeout), read=settings.timeout),
+            retries=False,
+        )
+        if not settings.verify_tls:
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        self._turns = itertools.count()
+        self._failed_at = dict.fromkeys(settings.url, -float("inf"))
+        self._is_up = False
+        """Until it has answered, and after we have given up on it, a server that is not there is not waited for."""
+
+    def request(
+        self, method: str, path: str, body: bytes | None = None, kind: str = "application/json", retry_500: bool = True
+    ) -> Reply:
+        """Raises if the server stays busy or away, or refuses the credentials. Every other answer is returned."""
+        headers = self._headers if body is None else {**self._headers, "Content-Type": kind}
+        backoff, repeated = Backoff(self._settings.retry_for), False
+        for attempt in itertools.count(1):
+            node, pause = self._node(), 0.0
+            try:
+                answer = self._pools.request(method, node + path, body=body, headers=headers, redirect=False)
+            except HTTPError as error:
+                self._failed_at[node] = time.monotonic()
+                repeated = repeated or not isinstance(error, ConnectTimeoutError)
+                trouble, patient = f"cannot reach {node}: {_cause(error)}", self._is_up
+            else:
+                self._is_up = True
+                if answer.status != 429 and (answer.status < 500 or (answer.status == 500 and not retry_500)):
+                    return self._checked(node, answer, repeated)
+                repeated = repeated or answer.status not in _REFUSED_UNREAD
+                trouble, patient = f"{node} keeps answering {answer.status}: {excerpt(answer.data)}", True
+                pause = float(after) if (after := answer.headers.get("Retry-After", "")).isdecimal() else 0
+            if attempt >= len(self._failed_at) and not (patient and backoff.wait(pause)):
+                break
+        self._is_up = False
+        raise self._error(trouble)
+
+    def close(self) -> None:
+        self._pools.clear()
+
+    def _node(self) -> str:
+        """They take turns, but one that has failed sits out for a while."""
+        now = time.monotonic()
+        sound = [node for node, failed in self._failed_at.items() if now - failed > 3 * _LONGEST_PAUSE]
+        return sound[next(self._turns) % len(sound)] if sound else min(self._failed_at, key=self._failed_at.__getitem__)
+
+    def _checked(self, node: str, answer: urllib3.BaseHTTPResponse, repeated: bool) -> Reply:
+        if answer.status == 401:
+            mend = "refuses the credentials" if "Authorization" in self._headers else "needs username, api_key or token"
+            raise self._error(f"{node} {mend} (401)")
+        if 300 <= answer.status < 400:
+            raise self._error(f"{node} redirects to {answer.headers.get('Location', '?'):.200}; name the server itself")
+        return Reply(answer.status, answer.data, repeated)
+
+
+def excerpt(data: bytes) -> str:
+    return redact(" ".join(re.sub(r"<[^<>]*>", " ", data[:5000].decode(errors="replace")).split()))[:300]
+
+
+def _cause(error: HTTPError) -> str:
+    cause = error.__cause__ or next((one for one in error.args if isinstance(one, Exception)), error)
+    text = getattr(cause, "verify_message", None) or getattr(cause, "strerror", None) or str(cause)
+    if isinstance(error, SSLError):
+        text += " (TLS is verified by default: set ca_file, and client_cert if the server asks for one)"
+    return text
+
+
+def _authorization(settings: HttpSettings, context: Context) -> dict[str, str]:
+    if settings.username is not None:
+        password = context.reveal("password", settings.password) if settings.password else ""
+        key, scheme, value = "password", "Basic", b64encode(f"{settings.username}:{password}".encode()).decode()
+    elif settings.api_key:
+        value = context.reveal("api_key", settings.api_key).strip()
+        key, scheme, value = "api_key", "ApiKey", b64encode(value.encode()).decode() if ":" in value else value
+    elif settings.token:
+        key, scheme, value = "token", "Bearer", context.reveal("token", settings.token).strip()
+    else:
+        return {}
+    conceal(value)
+    if not re.fullmatch(r"[!-~]+", value):
+        raise context.error(key, "is empty, or holds a space, a line break or a character that is not ASCII")
+    return {"Authorization": f"{scheme} {value}"}
+
+
+def _tls(settings: HttpSettings, context: Context) -> ssl.SSLContext:
+    try:
+        tls = ssl.create_default_context(cafile=settings.ca_file)
+    except OSError as error:
+        raise context.error(
+            "ca_file", f"{settings.ca_file} is not a PEM file of certificates: {error.strerror}"
+        ) from None
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # which the certificates that engines make for themselves fail
+    if not settings.verify_tls:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    if settings.client_cert:
+        secret = settings.client_key_password
+        password = context.reveal("client_key_password", secret) if secret else ""
+        try:
+            tls.load_cert_chain(settings.client_cert, settings.client_key, password)
+        except OSError as error:
+            raise context.error("client_cert", f"it or its key cannot be used: {error.strerror}") from None
+    return tls

@@ -1,0 +1,117 @@
+"""Which of the engine's fields holds which of a document's. It all follows from the index's schema and the settings."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from indexfeed.model.digest import digest
+from indexfeed.model.standard_fields import STANDARD_FIELDS, as_moment
+from indexfeed.targets.engines.server import Field, Kind, Recipe, Schema
+from indexfeed.targets.engines.settings import EngineSettings
+
+
+class Own(NamedTuple):
+    """The engine's names for the fields that every document has. None for one that is left out."""
+
+    title: str | None
+    content: str | None
+    job: str | None
+    source: str | None
+    id: str | None
+    allow: str | None
+    deny: str | None
+    hash: str | None
+    record: str | None
+    words: str | None
+
+
+OWN_NAMES = [role if role in ("title", "content") else f"indexfeed_{role}" for role in Own._fields]
+_OWN_RECIPES: tuple[Recipe, ...] = (
+    "label", "prose", "keyword", "keyword", "stored", "keyword", "keyword", "stored", "stored", "words",
+)  # fmt: skip
+BY_NAME_ONLY = ("url", "preview_url", "breadcrumbs", "mime_type")
+STANDARD_KINDS: dict[str, Kind] = {
+    name: "date" if check is as_moment else "text" for name, check in STANDARD_FIELDS.items() if name not in OWN_NAMES
+}
+VALUE_KINDS: tuple[Kind, ...] = ("integer", "number", "date", "text", "boolean")
+_TAKES = {"text": ("text", "keyword"), "integer": ("integer", "number")}
+_PLAIN = re.compile(r"[a-z][a-z0-9]*(?:_[a-z0-9]+)*")
+_LONGEST = 100
+
+
+class Place(NamedTuple):
+    name: str | None
+    """None if the value goes nowhere: it is left out, or refused."""
+    recipe: Recipe | None = None
+    """How to make the field, if it is not there yet."""
+    as_words: bool = False
+    """The index has no room for it, so it only adds to the field of words."""
+    refusal: str | None = None
+
+
+class Names:
+    def __init__(self, settings: EngineSettings, reserved: Iterable[str]) -> None:
+        self._given = settings.fields
+        self.own = Own(*(self._given.get(name, name) or None for name in OWN_NAMES))
+        self._taken = {name.lower() for name in (*self.own, *self._given.values(), *reserved, *OWN_NAMES) if name}
+
+    def own_recipes(self) -> Iterator[tuple[str, str, Recipe]]:
+        """The setting's key, the engine's name and the recipe, of each that is not left out."""
+        return ((key, name, how) for key, name, how in zip(OWN_NAMES, self.own, _OWN_RECIPES, strict=True) if name)
+
+    def is_left_out(self, name: str) -> bool:
+        given = None if name.lower() in OWN_NAMES else self._given.get(name.lower())
+        return given is False or (given is None and "*" in self._given)
+
+    def place(self, name: str, kind: Kind, schema: Schema) -> Place:
+        """A name keeps the type that it first had. Values of another type go to `NAME__TYPE`."""
+        if self.is_left_out(name):
+            return Place(None)
+        base, fields = self._base(name, schema), schema.fields
+        takes = _TAKES.get(kind, (kind,))
+        for candidate in (base, *(f"{base}__{other}" for other in takes)):
+            if candidate in fields and fields[candidate].kind in takes:
+                return Place(candidate)
+        if base in fields and (schema.is_strict or base in self._given.values()):
+            return Place(base)  # its owner has chosen the type, and the engine converts or refuses
+        if schema.is_strict:
+            mend = "name the index's field for it in target.fields, or leave it out there with false"
+            return Place(None, refusal=f'the index\'s mapping is strict, and has no field for "{name}"; {mend}')
+        if schema.room <= 0:
+            return Place(self.own.words, as_words=True)
+        recipe: Recipe = "label" if kind == "text" and name.lower() in BY_NAME_ONLY else kind  # type: ignore[assignment]
+        is_object = any(other.startswith(f"{base}.") for other in fields)
+        return Place(f"{base}__{kind}" if base in fields or is_object else base, recipe)
+
+    def holders(self, name: str, schema: Schema) -> dict[str, Field]:
+        """The engine's fields that hold values of the document's field `name`."""
+        if name.lower() in ("title", "content"):
+            names = [getattr(self.own, name.lower())]
+        else:
+            base = None if self.is_left_out(name) else self._base(name, schema)
+            names = [base, *(f"{base}__{kind}" for kind in VALUE_KINDS)] if base else []
+        return {one: schema.fields[one] for one in names if one in schema.fields}
+
+    def others(self, schema: Schema) -> dict[str, Field]:
+        """The engine's fields that a query without a field's name looks in, beside title and content."""
+        apart = {*self.own, *(one for name in BY_NAME_ONLY for one in self.holders(name, schema))}
+        named = set(self._given.values()) if "*" in self._given else schema.fields
+        return {
+            name: field
+            for name, field in schema.fields.items()
+            if field.searchable and name in named and name not in apart and name not in OWN_NAMES
+        }
+
+    def _base(self, name: str, schema: Schema) -> str:
+        lower = name.lower()
+        if lower not in OWN_NAMES and (given := self._given.get(lower)):
+            return given
+        if lower not in self._taken and "__" not in lower:
+            if name in schema.fields:
+                return name
+            if spelt := next((other for other in schema.fields if other.lower() == lower), None):
+                return spelt
+        if _PLAIN.fullmatch(lower) and len(lower) <= _LONGEST:
+            return f"{lower}__field" if lower in self._taken else lower
+        slug = "_".join(re.findall(r"[a-z0-9]+", lower))[:40].strip("_")
+        return f"{slug if slug[:1].isalpha() else 'f' + slug}__{digest(ascii(lower))[:8]}"

@@ -1,0 +1,97 @@
+"""Keeps the index's fields in step with the documents that go into it."""
+
+import threading
+from collections.abc import Collection
+from dataclasses import replace
+
+from indexfeed.model.context import Context
+from indexfeed.model.errors import TargetError
+from indexfeed.targets.engines.naming import STANDARD_KINDS, Names, Place
+from indexfeed.targets.engines.server import Field, Kind, Recipe, Schema, Server
+
+_REMEMBERED = 50_000
+_ATTEMPTS = 5
+
+
+class Placing:
+    """Thread-safe."""
+
+    def __init__(self, server: Server, names: Names, context: Context) -> None:
+        self._server, self._names, self._context = server, names, context
+        self._lock = threading.RLock()
+        self._schema: Schema | None = None
+        self._places: dict[tuple[str, Kind], Place] = {}
+
+    def schema(self) -> Schema | None:
+        """None if there is no index. Raises if it could not keep permissions."""
+        with self._lock:
+            if self._schema is None and (schema := self._server.schema()):
+                self._check(schema)
+                self._schema = schema
+            return self._schema
+
+    def prepare(self) -> None:
+        """Make the index and the fields that every document has, where they are lacking."""
+        with self._lock:
+            self._schema, self._places = None, {}
+            if is_new := self.schema() is None:
+                self._server.create()
+            schema = self._present()
+            self._add({name: how for _, name, how in self._names.own_recipes() if name not in schema.fields})
+            if is_new and not schema.is_strict:
+                self.places(STANDARD_KINDS.items(), make=True)
+
+    def places(self, wanted: Collection[tuple[str, Kind]], make: bool) -> dict[tuple[str, Kind], Place]:
+        """Without `make`, a place may still have its recipe."""
+        with self._lock:
+            found = {one: self._places[one] for one in wanted if one in self._places}
+            for _ in range(_ATTEMPTS):  # another process may take a name first, for another type
+                new, recipes = self._plan([one for one in wanted if one not in found])
+                if not (recipes and make):
+                    if len(self._places) < _REMEMBERED:
+                        self._places |= {one: place for one, place in new.items() if not recipes}
+                    return found | new
+                self._add(recipes)
+        raise TargetError(f'the index does not take the new field "{next(iter(recipes))}"')
+
+    def _plan(self, wanted: list[tuple[str, Kind]]) -> tuple[dict[tuple[str, Kind], Place], dict[str, Recipe]]:
+        if not wanted:
+            return {}, {}
+        schema = replace(present := self._present(), fields=dict(present.fields))
+        places, recipes = {}, {}
+        # Fractions before integers, so that a column with both gets one field.
+        for name, kind in sorted(wanted, key=lambda one: one[1] != "number"):
+            place = places[name, kind] = self._names.place(name, kind, schema)
+            if place.name and place.recipe:
+                recipes[place.name], schema.fields[place.name] = place.recipe, Field(kind)
+                schema.room -= 1
+        return places, recipes
+
+    def _add(self, recipes: dict[str, Recipe]) -> None:
+        if recipes:
+            self._server.add_fields(recipes, self._names.own.words)
+            self._schema = None
+            self._present()
+
+    def _present(self) -> Schema:
+        if (schema := self.schema()) is None:
+            raise TargetError("the index was deleted during this run; the next sync fills it again")
+        return schema
+
+    def _check(self, schema: Schema) -> None:
+        if schema.unfit:
+            raise self._context.error("index", schema.unfit)
+        own = list(self._names.own_recipes())
+        if schema.is_strict and (lacking := [key for key, name, _ in own if name not in schema.fields]):
+            raise self._context.error(
+                "fields",
+                f"the index's mapping is strict, and has no field for {', '.join(lacking)}; "
+                "name one of its own for each, leave each out with false, or add them to the mapping",
+            )
+        for key, name, recipe in own:
+            if recipe == "keyword" and (field := schema.fields.get(name)) and field[::2] != ("keyword", True):
+                raise self._context.error(
+                    f"fields.{key}",
+                    f'the index\'s field "{name}" does not match whole values exactly, so a deny could miss; '
+                    "name a plain keyword or string field with no length limit, or use a new index",
+                )

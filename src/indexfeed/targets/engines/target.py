@@ -1,0 +1,207 @@
+"""A target on a search server."""
+
+import threading
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Self, TypeVar
+
+from indexfeed.model.context import Context
+from indexfeed.model.digest import digest
+from indexfeed.model.errors import TargetError
+from indexfeed.model.outcomes import id_fault
+from indexfeed.model.search import Results, Search
+from indexfeed.model.target import (
+    ALTERED,
+    Absent,
+    Delete,
+    Fault,
+    Filterable,
+    Holding,
+    Listable,
+    Operation,
+    Rebuildable,
+    Rejected,
+    Searchable,
+    SetAcl,
+    Target,
+    Upsert,
+)
+from indexfeed.targets.engines.codec import Codec, single
+from indexfeed.targets.engines.conditions import All, Condition, Either, Exists, Ids, Terms, having
+from indexfeed.targets.engines.ids import STRAY, EngineIds
+from indexfeed.targets.engines.naming import Names
+from indexfeed.targets.engines.placing import Placing
+from indexfeed.targets.engines.server import Action, Server, Values
+from indexfeed.targets.engines.settings import EngineSettings
+from indexfeed.targets.engines.writing import Writing
+
+S = TypeVar("S", bound=EngineSettings)
+
+_IDS_AT_ONCE = 500
+_NO_PERMISSIONS = "it is not public, and target.fields leaves out indexfeed_allow or indexfeed_deny"
+
+
+class EngineTarget(Target[S], Listable, Searchable, Filterable, Rebuildable):
+    late_seconds = 600
+
+    @abstractmethod
+    def connect(self) -> Server:
+        """It does no I/O."""
+
+    def __init__(self, settings: S, context: Context, server: Server | None = None) -> None:
+        super().__init__(settings, context)
+        self.server = server or self.connect()
+        self.writes_at_once = settings.in_flight
+        self._names = Names(settings, self.server.reserved)
+        self._own = own = self._names.own
+        self._ids = EngineIds(settings, context)
+        self.lists_all = bool(own.job and own.source)
+        if settings.take_over and not self.lists_all:
+            raise context.error("take_over", "needs indexfeed_job and indexfeed_source, which target.fields leaves out")
+        shape = settings.model_dump(include={"fields", "id", "pipeline"})
+        self._form = f"~{digest(shape)[:8]}", f"~{digest([own.job, own.allow, own.deny])[:8]}"
+        """Each marker ends in these. The first is for what shapes a document, the second for what filters it."""
+        self._placing = Placing(self.server, self._names, context)
+        self._codec = Codec(self.server, self._names, self._placing, int(self._form[0][1:], 16))
+        self._writing = Writing(self.server, settings)
+        self._preparing = threading.Lock()
+        self._is_prepared = False
+
+    def prepare(self) -> None:
+        with self._preparing:
+            if not self._is_prepared:
+                self._placing.prepare()
+                self._is_prepared = True
+
+    def markers(self) -> Mapping[str, str]:
+        """One that was committed under other settings differs, so that every document is looked at again."""
+        if not self._placing.schema():
+            return {}
+        stored = self.server.markers().get(self.context.job, {})
+        return {source: marker.removesuffix("".join(self._form)) for source, marker in stored.items()}
+
+    def write(self, source: str, operations: Sequence[Operation]) -> Sequence[Fault | None]:
+        upserts = [one for one in operations if type(one) is Upsert]
+        contents = iter(self._codec.values([one.document for one in upserts], [one.content_hash for one in upserts]))
+        planned = [self._action(source, one, next(contents) if type(one) is Upsert else {}) for one in operations]
+        results = iter(self._writing.send([action for action, _ in planned if action]))
+        return [(next(results) if action else None) or outcome for action, outcome in planned]
+
+    def commit(self, source: str, marker: str | None) -> None:
+        self.server.commit(self.context.job, source, marker and marker + "".join(self._form))
+
+    def holdings(self, source: str) -> Iterator[list[Holding]]:
+        for batch in self.server.documents(self._of(source)) if self._placing.schema() else ():
+            yield [self._holding(self._id(source, engine_id, held), held) for engine_id, held in batch]
+
+    def look_up(self, source: str, ids: Collection[str]) -> list[Holding]:
+        wanted = {self._ids.of(source, id): id for id in ids} if self._placing.schema() else {}
+        names = list(wanted)
+        chunks = (
+            All([Ids(names[at : at + _IDS_AT_ONCE]), self._of(source)]) for at in range(0, len(names), _IDS_AT_ONCE)
+        )
+        batches = (batch for chunk in chunks for batch in self.server.documents(chunk))
+        return [self._holding(wanted[engine_id], held) for batch in batches for engine_id, held in batch]
+
+    def count(self, source: str) -> int | None:
+        if not self.lists_all:
+            return None
+        return self.server.count(self._of(source)) if self._placing.schema() else 0
+
+    def sources(self) -> Collection[str]:
+        own = self._own
+        if not (own.job and own.source and (schema := self._placing.schema()) and own.source in schema.fields):
+            return ()
+        mine = Terms(own.job, [self.context.job])
+        found = self.server.search(
+            All(), All([mine], [Terms(own.source, self.context.sources)]), 0, 0, None, [own.source]
+        )
+        return [*self.markers(), *(str(name) for name, _ in found.facets[own.source])]
+
+    def search(self, request: Search, principals: Collection[str] | None) -> Results:
+        from indexfeed.targets.engines.searching import Searching  # it brings tantivy, for the snippets
+
+        if (schema := self._placing.schema()) is None:
+            return Results(0, [], {name: [] for name in request.facets})
+        sources = list(dict.fromkeys([*self.context.sources, *self.markers()]))
+        searching = Searching(self.server, self.settings, self._names, schema, self._codec, self._ids, sources)
+        return searching.run(request, self._readable(principals))
+
+    def filter(self, principals: Collection[str]) -> object:
+        return self.server.filter(self._readable(principals))
+
+    def size(self) -> int:
+        return self.server.count(All()) if self._placing.schema() else 0
+
+    def successor(self) -> Self:
+        self.prepare()
+        return type(self)(self.settings, self.context, self.server.successor())
+
+    def give_way_to(self, successor: Target[Any]) -> None:
+        assert isinstance(successor, EngineTarget)
+        self.server.give_way_to(successor.server)
+        self._placing.prepare()
+
+    def discard(self) -> None:
+        self.server.discard()
+
+    def close(self) -> None:
+        self.server.close()
+
+    def _action(self, source: str, operation: Operation, values: Values | str) -> tuple[Action | None, Fault | None]:
+        """And the result if it succeeds."""
+        id, own = self._ids.of(source, operation.id), self._own
+        if isinstance(operation, Delete):
+            return Action("delete", id), None
+        permissions = self._codec.permissions(operation.acl)
+        if isinstance(operation, SetAcl):
+            if permissions is None:  # the only way left to keep it from its readers
+                return Action("delete", id), Absent()
+            return Action("patch", id, permissions) if permissions else None, None
+        if isinstance(values, str) or permissions is None:
+            return None, Rejected(values if isinstance(values, str) else _NO_PERMISSIONS)
+        if self.lists_all and not own.id and self._ids.parse(source, id) != operation.id:
+            return None, Rejected("its id is too long for the engine's, and target.fields leaves out indexfeed_id")
+        values.update(permissions)
+        for name, value in ((own.job, self.context.job), (own.source, source), (own.id, operation.id)):
+            if name:
+                values[name] = value
+        return Action("put", id, values), None
+
+    def _of(self, source: str) -> Condition:
+        mine = All(having({self._own.job: self.context.job, self._own.source: source}))
+        if (marks := self.settings.take_over.get(source)) is None:
+            return mine
+        assert self._own.job
+        schema = self._placing.schema()
+        fields = schema.fields if schema else {}
+        if unknown := [name for name in marks if not (name in fields and fields[name].exact)]:
+            raise self.context.error(f"take_over.{source}", f'the index has no field "{unknown[0]}" to match exactly')
+        earlier = having({fields[name].exact: value for name, value in marks.items()})
+        return Either([mine, All(earlier, but=[Exists(self._own.job)] if self._own.job in fields else [])])
+
+    def _id(self, source: str, engine_id: str, held: Values) -> str:
+        for id in (single(held.get(self._own.id or "")), self._ids.parse(source, engine_id)):
+            if isinstance(id, str) and not id_fault(id) and self._ids.of(source, id) == engine_id:
+                return id
+        return STRAY + engine_id
+
+    def _holding(self, id: str, held: Values) -> Holding:
+        own = self._own
+        misnamed = own.id and single(held.get(own.id)) != id
+        is_other = misnamed or (own.job and own.job not in held)
+        return Holding(id, ALTERED if is_other else self._codec.content_hash(held), self._codec.acl_hash(held))
+
+    def _readable(self, principals: Collection[str] | None) -> Condition:
+        own, mine = self._own, having({self._own.job: self.context.job})
+        if principals is None:
+            return All(mine)
+        moved = (name for name, marker in self.markers().items() if "~" in marker and self._form[1] not in marker)
+        if stale := [name for name in moved if self.size()]:
+            raise TargetError(
+                f'"{stale[0]}" has not been synced since target.fields moved the permissions, so a deny could miss;'
+                " run `indexfeed sync`"
+            )
+        names = sorted(principals)
+        allowed = [Terms(own.allow, names)] if own.allow else [] if "public" in names else [Either()]
+        return All([*mine, *allowed], but=[Terms(own.deny, names)] if own.deny else [])

@@ -1,0 +1,1 @@
+"""The `opensearch` and `elasticsearch` targets."""

@@ -1,0 +1,49 @@
+"""JSON requests to OpenSearch or Elasticsearch, and their errors in words."""
+
+from collections.abc import Container
+from typing import Any
+
+import msgspec
+
+from indexfeed.clients.http import HttpClient, Reply, excerpt
+from indexfeed.model.errors import TargetError
+
+
+class Refused(TargetError):
+    def __init__(self, message: str, kind: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Api:
+    def __init__(self, http: HttpClient) -> None:
+        self.http = http
+
+    def call(self, method: str, path: str, body: object = None, absent: Container[int] = ()) -> Any:
+        """The answer, or None if its status is among `absent`. Raises Refused for any other error."""
+        data = None if body is None else msgspec.json.encode(body)
+        reply = self.http.request(method, path, data, retry_500=method != "POST")
+        return None if reply.status in absent else parsed(reply, f"{method} {path.partition('?')[0]}")
+
+
+def parsed(reply: Reply, what: str) -> Any:
+    try:
+        answer = msgspec.json.decode(reply.data)
+    except msgspec.DecodeError:
+        answer = None
+    if not isinstance(answer, dict):
+        raise Refused(f"{what} got no search engine's answer, but {reply.status}: {excerpt(reply.data)}", "")
+    if reply.status >= 400:
+        error = answer.get("error")
+        kind = str(error.get("type")) if isinstance(error, dict) else ""
+        raise Refused(f"the engine refused {what} ({reply.status}): {reason(error) or excerpt(reply.data)}", kind)
+    return answer
+
+
+def reason(error: object) -> str:
+    """An error's own words, and those of its deepest cause."""
+    if not isinstance(error, dict):
+        return str(error or "")
+    inner = error.get("caused_by") or next(iter(error.get("root_cause") or ()), None)
+    own, cause = str(error.get("reason") or error.get("type")), reason(inner)
+    return (own if cause in own else f"{own}: {cause}")[:600]

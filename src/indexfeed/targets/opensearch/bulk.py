@@ -1,0 +1,70 @@
+"""The bulk request, and its answer."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from indexfeed.clients.http import HttpClient
+from indexfeed.model.errors import TargetError
+from indexfeed.model.target import Absent, Fault, Rejected, Unconfirmed
+from indexfeed.targets.engines.server import Action, Busy, Sent, TooLarge, Values
+from indexfeed.targets.opensearch.api import parsed, reason
+
+WIPED = "the index was deleted or replaced during this run; the next sync fills it again"
+_ANSWER = "filter_path=errors,error,items.*.status,items.*.error"
+_encode = msgspec.json.Encoder().encode
+
+
+def lines(action: Action, pipeline: str | None, has_objects: bool) -> bytes:
+    id = _encode(action.id)
+    if action.values is None:
+        return b'{"delete":{"_id":%b}}\n' % id
+    values = _encode(_nested(action.values) if has_objects else action.values)
+    if action.verb == "patch":
+        return b'{"update":{"_id":%b,"retry_on_conflict":3}}\n{"doc":%b}\n' % (id, values)
+    return b'{"index":{"_id":%b%b}}\n%b\n' % (id, b',"pipeline":' + _encode(pipeline) if pipeline else b"", values)
+
+
+def send(http: HttpClient, path: str, encoded: Sequence[bytes]) -> Sent:
+    reply = http.request("POST", f"{path}/_bulk?{_ANSWER}", b"".join(encoded), "application/x-ndjson")
+    if reply.status == 413:
+        raise TooLarge
+    answer = parsed(reply, "a bulk request")
+    if len(items := answer.get("items", ())) != len(encoded):
+        raise TargetError(f"the engine gave {len(items)} results for {len(encoded)} operations")
+    if answer.get("errors") is False:
+        return Sent([None] * len(items), reply.repeated)
+    return Sent([_result(result) for item in items for result in item.values()], reply.repeated)
+
+
+def flat(source: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in source.items():
+        yield from flat(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+
+
+def _nested(values: Values) -> Values:
+    """A partial update merges objects, and would leave `{"a": {"b": 1}}` standing beside `{"a.b": 2}`."""
+    tree: Values = {}
+    for name, value in values.items():
+        *path, last = name.split(".")
+        branch = tree
+        for step in path:
+            branch = branch.setdefault(step, {})
+        branch[last] = value
+    return tree
+
+
+def _result(item: dict[str, Any]) -> Fault | Busy | None:
+    if not (error := item.get("error")):
+        return None  # a delete's 404 too
+    status, kind, words = item.get("status", 500), error.get("type") if isinstance(error, dict) else "", reason(error)
+    if kind == "document_missing_exception":
+        return Absent()
+    if kind == "index_not_found_exception":
+        raise TargetError(WIPED)
+    if status in (409, 429, 503):
+        return Busy(words)
+    if status in (401, 403) or kind == "index_closed_exception" or "pipeline with id" in words:
+        raise TargetError(f"the engine refuses to write: {words}")
+    return Rejected(words) if status < 500 else Unconfirmed(words)

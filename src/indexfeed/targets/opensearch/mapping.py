@@ -1,0 +1,90 @@
+"""The mappings that we make, and what an index's own say."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from indexfeed.targets.engines.server import Field, Kind, Recipe, Schema
+
+_SPARE_FIELDS = 50
+_EXACT = {"keyword": {"type": "keyword", "ignore_above": 256}}
+_RECIPES: dict[Recipe, dict[str, Any]] = {
+    "prose": {"type": "text"},
+    "words": {"type": "text"},
+    "label": {"type": "text", "fields": _EXACT},
+    "text": {"type": "text", "fields": _EXACT},
+    "keyword": {"type": "keyword"},
+    "stored": {"type": "keyword", "index": False, "doc_values": False},
+    "integer": {"type": "long"},
+    "number": {"type": "double"},
+    "date": {"type": "date"},
+    "boolean": {"type": "boolean"},
+}
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("text", "match_only_text", "search_as_you_type"), "text"),
+    **dict.fromkeys(("long", "integer", "short", "byte", "unsigned_long"), "integer"),
+    **dict.fromkeys(("double", "float", "half_float", "scaled_float"), "number"),
+    **dict.fromkeys(("date", "date_nanos"), "date"),
+    "keyword": "keyword",
+    "boolean": "boolean",
+}
+
+
+def new_index(language: str) -> dict[str, Any]:
+    """Words are split at every mark, as in the local index: `annual_report.pdf` has three."""
+    marks = {"split_on_case_change": False, "split_on_numerics": False, "stem_english_possessive": False}
+    filters: dict[str, Any] = {"indexfeed_marks": {"type": "word_delimiter", **marks}}
+    if language != "none":
+        filters["indexfeed_stems"] = {"type": "stemmer", "language": "porter2" if language == "english" else language}
+    chain = ["indexfeed_marks", "lowercase", "asciifolding", *list(filters)[1:]]
+    analyzer = {"type": "custom", "tokenizer": "standard", "filter": chain}
+    return {
+        "settings": {"auto_expand_replicas": "0-1", "analysis": {"filter": filters, "analyzer": {"default": analyzer}}}
+    }
+
+
+def properties(recipes: Mapping[str, Recipe], words: str | None) -> dict[str, Any]:
+    copied = {"copy_to": words} if words else {}
+    return {name: _RECIPES[recipe] | (copied if recipe == "text" else {}) for name, recipe in recipes.items()}
+
+
+def read_schema(mappings: dict[str, Any], settings: dict[str, Any], words: str | None, has_pipeline: bool) -> Schema:
+    """`settings` are flat."""
+    specs = dict(_walk(mappings, ""))
+    used = sum(1 + len(spec.get("fields", ())) for spec in specs.values())
+    limit = int(settings.get("index.mapping.total_fields.limit", 1000))
+    is_strict = str(mappings.get("dynamic")).startswith("strict")
+    pipelines = {settings.get(f"index.{name}_pipeline", "_none") for name in ("default", "final")}
+    source = mappings.get("_source", {})
+    is_cut = source.get("enabled") is False or source.get("excludes") or source.get("includes")
+    return Schema(
+        {name: _field(name, spec, words) for name, spec in specs.items() if "properties" not in spec},
+        room=0 if is_strict else (limit - _SPARE_FIELDS - used) // 2,  # a text field counts twice
+        is_strict=is_strict,
+        is_faithful=not has_pipeline and pipelines == {"_none"},
+        unfit="its mapping does not keep the whole _source, so a change of permissions would lose content"
+        if is_cut
+        else None,
+    )
+
+
+def _walk(holder: dict[str, Any], prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for name, spec in holder.get("properties", {}).items():
+        yield prefix + name, spec
+        if spec.get("type") != "nested":
+            yield from _walk(spec, f"{prefix}{name}.")
+
+
+def _field(name: str, spec: dict[str, Any], words: str | None) -> Field:
+    kind = _KINDS.get(spec.get("type", ""), "other")
+    forms = {name: spec, **{f"{name}.{part}": inner for part, inner in spec.get("fields", {}).items()}}
+    exact = (form for form, one in forms.items() if _is_exact(one) and (form == name or one["type"] == "keyword"))
+    if kind == "keyword" and (spec.get("normalizer") or spec.get("null_value") or "ignore_above" in spec):
+        kind = "text"
+    copies = spec.get("copy_to", [])
+    return Field(
+        kind, next(exact, None), spec.get("index", True), words in ([copies] if isinstance(copies, str) else copies)
+    )
+
+
+def _is_exact(spec: dict[str, Any]) -> bool:
+    return _KINDS.get(spec.get("type", ""), "text") != "text" and spec.get("doc_values", True)

@@ -1,0 +1,47 @@
+"""Conditions and sorting in the query language of OpenSearch and Elasticsearch. Users' text is only ever a value."""
+
+from typing import Any
+
+from indexfeed.targets.engines.conditions import All, Between, Condition, Either, Exists, Ids, Phrase, Prefix, Terms
+from indexfeed.targets.engines.server import Sort
+
+_MOST_TERMS = 65_536
+_FIRST = "for (f in params.fields) if (doc[f].size() > 0) return %s; return params.none"
+_TEXT = _FIRST % "Normalizer.normalize(doc[f].value.toLowerCase(Locale.ROOT), Normalizer.Form.NFD)"
+_NUMBER = _FIRST % "doc[f].value"
+
+
+def spelt(condition: Condition, scored: bool = True) -> dict[str, Any]:
+    match condition:
+        case Phrase(field, text, weight):
+            return {"match_phrase": {field: {"query": text, "boost": weight}}}
+        case Prefix(field, "", start, weight):
+            return {"prefix": {field: {"value": start, "boost": weight}}}
+        case Prefix(field, before, start, weight):
+            return {"match_phrase_prefix": {field: {"query": f"{before} {start}", "boost": weight}}}
+        case Terms(field, values) if len(values) > _MOST_TERMS:
+            return spelt(Either([Terms(field, values[:_MOST_TERMS]), Terms(field, values[_MOST_TERMS:])]))
+        case Terms(field, values):
+            return {"terms": {field: list(values)}}
+        case Between(field, None, None, _) | Exists(field):
+            return {"exists": {"field": field}}
+        case Between(field, low, high, is_date):
+            bounds = {name: bound for name, bound in (("gte", low), ("lte", high)) if bound is not None}
+            return {"range": {field: bounds | ({"format": "epoch_millis"} if is_date else {})}}
+        case Ids(ids):
+            return {"ids": {"values": list(ids)}}
+        case All(parts, but):
+            clauses = {"must" if scored else "filter": parts, "must_not": but}
+            filled = {name: [spelt(one, scored) for one in some] for name, some in clauses.items() if some}
+            return {"bool": filled} if filled else {"match_all": {}}
+    should = [spelt(one, scored) for one in condition.parts]
+    return {"bool": {"should": should, "minimum_should_match": 1}} if should else {"match_none": {}}
+
+
+def sorting(sort: Sort) -> dict[str, Any]:
+    order = "desc" if sort.descending else "asc"
+    if len(sort.fields) == 1 and not sort.is_text:
+        return {sort.fields[0]: {"order": order, "missing": "_last"}}
+    last = ("" if sort.descending else "\U0010ffff") if sort.is_text else -1e308 if sort.descending else 1e308
+    script = {"source": _TEXT if sort.is_text else _NUMBER, "params": {"fields": sort.fields, "none": last}}
+    return {"_script": {"type": "string" if sort.is_text else "number", "script": script, "order": order}}

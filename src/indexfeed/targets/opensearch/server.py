@@ -1,0 +1,229 @@
+"""One index of OpenSearch or Elasticsearch, through the requests that both take."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from indexfeed.model.errors import JobError, TargetError
+from indexfeed.targets.engines.conditions import Condition
+from indexfeed.targets.engines.server import Action, Found, Recipe, Schema, Sent, Server, Sort, Values
+from indexfeed.targets.opensearch import bulk, mapping
+from indexfeed.targets.opensearch.api import Api, Refused, reason
+from indexfeed.targets.opensearch.queries import sorting, spelt
+from indexfeed.targets.opensearch.settings import OpenSearchSettings
+
+_PAGE = 500
+_FACET = {"size": 50, "shard_size": 20_000}
+_SUCCESSOR = "-indexfeed-"
+_NOT_INHERITED = (
+    "index.uuid", "index.provided_name", "index.creation_date", "index.version.", "index.history.", "index.resize.",
+    "index.routing.allocation.initial_recovery.", "index.verified_before_close", "index.blocks.", "index.remote_store.",
+    "index.replication.type",
+)  # fmt: skip
+
+
+class _Index(NamedTuple):
+    name: str
+    aliases: dict[str, Any]
+    mappings: dict[str, Any]
+    settings: dict[str, Any]
+
+    @property
+    def life(self) -> tuple[object, object]:
+        """It changes when the index is made anew, or restored."""
+        return self.settings.get("index.uuid"), self.settings.get("index.history.uuid")
+
+    @property
+    def markers(self) -> dict[str, dict[str, str]]:
+        stored = self.mappings.get("_meta", {}).get("indexfeed", {})
+        return {job: dict(sources) for job, sources in stored.items()}
+
+
+class OpenSearchServer(Server):
+    """Markers live in the mapping's `_meta`, which a snapshot restores with the documents and no search sees."""
+
+    def __init__(self, api: Api, settings: OpenSearchSettings, name: str) -> None:
+        self._api, self._settings, self._name = api, settings, name
+        self._path = f"/{quote(name)}"
+        self._words = settings.fields.get("indexfeed_words", "indexfeed_words") or None
+        self._has_objects = any(name and "." in name for name in settings.fields.values())
+        self._committing = threading.Lock()
+        self._life: tuple[object, object] | None = None
+        self._committed: dict[tuple[str, str], str | None] = {}
+        """`_meta` is written whole, so another process can undo ours. While the index is the same, these count."""
+
+    def schema(self) -> Schema | None:
+        if (index := self._index()) is None:
+            return None
+        self._life = self._life or index.life
+        self._has_objects = self._has_objects or any(
+            "properties" in one for one in index.mappings.get("properties", {}).values()
+        )
+        return mapping.read_schema(index.mappings, index.settings, self._words, bool(self._settings.pipeline))
+
+    def create(self) -> None:
+        self._life = None
+        self._create(self._path, mapping.new_index(self._settings.language))
+
+    def add_fields(self, recipes: Mapping[str, Recipe], words: str | None) -> None:
+        try:
+            self._api.call("PUT", f"{self._path}/_mapping", {"properties": mapping.properties(recipes, words)})
+        except Refused:
+            if not ((schema := self.schema()) and schema.fields.keys() & recipes.keys()):
+                raise
+
+    def moment(self, value: date) -> str:
+        if isinstance(value, datetime) and (offset := value.utcoffset()) and offset.seconds % 60:
+            value = value.astimezone(UTC)
+        return value.isoformat()
+
+    def encode(self, action: Action) -> bytes:
+        return bulk.lines(action, self._settings.pipeline, self._has_objects)
+
+    def send(self, actions: Sequence[Action], encoded: Sequence[bytes]) -> Sent:
+        # A bulk request would make a lost index anew, with guessed mappings under which a deny matches nobody.
+        found = self._api.call("GET", f"{self._path}/_settings/index.uuid?flat_settings=true", absent=[404]) or {}
+        lives = {one.get("settings", {}).get("index.uuid") for one in found.values()}
+        if not lives or (self._life and lives != {self._life[0]}):
+            raise TargetError(bulk.WIPED)
+        return bulk.send(self._api.http, self._path, encoded)
+
+    def markers(self) -> dict[str, dict[str, str]]:
+        return self._with_ours(index) if (index := self._index()) else {}
+
+    def commit(self, job: str, source: str, marker: str | None) -> None:
+        with self._committing:
+            if (index := self._index()) is None or index.life != (self._life or index.life):
+                raise TargetError(bulk.WIPED)
+            is_lazy = str(index.settings.get("index.translog.durability")).lower() == "async"
+            for step in ("_flush", "_refresh") if is_lazy else ("_refresh",):
+                _whole(self._api.call("POST", f"{self._path}/{step}"))
+            index = self._index() or index
+            self._life, self._committed[job, source] = self._life or index.life, marker
+            meta = index.mappings.get("_meta", {}) | {"indexfeed": self._with_ours(index)}
+            self._api.call("PUT", f"{self._path}/_mapping", {"_meta": meta})
+
+    def count(self, condition: Condition) -> int:
+        return int(_whole(self._api.call("POST", f"{self._path}/_count", {"query": spelt(condition, False)}))["count"])
+
+    def documents(self, condition: Condition) -> Iterator[list[tuple[str, Values]]]:
+        _whole(self._api.call("POST", f"{self._path}/_refresh"))
+        body = {"query": spelt(condition, False), "size": _PAGE, "sort": ["_doc"], "track_total_hits": True}
+        page = _whole(self._api.call("POST", f"{self._path}/_search?scroll=10m", body))
+        left = page["hits"]["total"]["value"]
+        try:
+            while hits := _hits(page):
+                yield hits
+                if (left := left - len(hits)) <= 0:
+                    return
+                page = _whole(
+                    self._api.call("POST", "/_search/scroll", {"scroll": "10m", "scroll_id": page["_scroll_id"]})
+                )
+        finally:
+            with suppress(TargetError):
+                self._api.call("DELETE", "/_search/scroll", {"scroll_id": page.get("_scroll_id")})
+        if left:  # a page was lost, as when its request had to be repeated
+            raise TargetError("the engine broke off the list of its documents; try again")
+
+    def search(
+        self, query: Condition, within: Condition, limit: int, offset: int, sort: Sort | None, facets: Sequence[str]
+    ) -> Found:
+        body = {
+            "query": {"bool": {"must": spelt(query), "filter": spelt(within, False)}},
+            "from": offset,
+            "size": limit,
+            "track_total_hits": True,
+            "sort": [sorting(sort)] if sort else ["_score"],
+            "aggs": {str(at): {"terms": {"field": field, **_FACET}} for at, field in enumerate(facets)},
+        }
+        try:
+            answer = _whole(self._api.call("POST", f"{self._path}/_search", body))
+        except Refused as error:
+            if "Result window is too large" in str(error):
+                raise JobError(
+                    "the offset and the limit pass the index's max_result_window, by default 10,000"
+                ) from None
+            raise
+        buckets = {field: answer["aggregations"][str(at)]["buckets"] for at, field in enumerate(facets)}
+        counts = {field: [(one["key"], one["doc_count"]) for one in found] for field, found in buckets.items()}
+        return Found(answer["hits"]["total"]["value"], _hits(answer), counts)
+
+    def filter(self, condition: Condition) -> object:
+        return spelt(condition, scored=False)
+
+    def successor(self) -> "OpenSearchServer":
+        old, stem = self._present(), self._name + _SUCCESSOR
+        for name, found in self._api.call("GET", f"/{quote(stem)}*/_alias").items():
+            if name != old.name and name.removeprefix(stem).isdecimal() and not found["aliases"]:
+                self._api.call("DELETE", f"/{quote(name)}", absent=[404])
+        meta = {key: value for key, value in old.mappings.get("_meta", {}).items() if key != "indexfeed"}
+        settings = {key: value for key, value in old.settings.items() if not key.startswith(_NOT_INHERITED)}
+        name = f"{stem}{time.time_ns() // 10**6}"
+        self._create(f"/{quote(name)}", {"settings": settings, "mappings": old.mappings | {"_meta": meta}})
+        return OpenSearchServer(self._api, self._settings, name)
+
+    def give_way_to(self, successor: Server) -> None:
+        assert isinstance(successor, OpenSearchServer)
+        old = self._present()
+        aliases: dict[str, Any] = {self._name: {}, **old.aliases}
+        added = [{"add": {"index": successor._name, "alias": name, **more}} for name, more in aliases.items()]
+        try:
+            self._api.call("POST", "/_aliases", {"actions": [*added, {"remove_index": {"index": old.name}}]})
+        finally:  # a request that had to be repeated finds its work done
+            self._life, self._committed = None, {}
+        if self._present().name != successor._name:
+            raise TargetError("the engine did not move the alias to the new index")
+
+    def discard(self) -> None:
+        if (index := self._index()) and not index.aliases:
+            self._api.call("DELETE", self._path, absent=[404])
+
+    def close(self) -> None:
+        self._api.http.close()
+
+    def _index(self) -> _Index | None:
+        found = self._api.call("GET", f"{self._path}?flat_settings=true&ignore_unavailable=true")
+        if len(found) > 1:
+            raise TargetError(f'"{self._name}" stands for {len(found)} indexes; name one index, or an alias of one')
+        try:
+            return next((_Index(name, *map(one.__getitem__, _Index._fields[1:])) for name, one in found.items()), None)
+        except (KeyError, AttributeError):
+            raise TargetError(
+                "the server does not answer as OpenSearch or Elasticsearch do; check target.url"
+            ) from None
+
+    def _present(self) -> _Index:
+        if (index := self._index()) is None:
+            raise TargetError(bulk.WIPED)
+        return index
+
+    def _create(self, path: str, body: dict[str, Any]) -> None:
+        try:
+            self._api.call("PUT", path, body)
+        except Refused as error:
+            if error.kind != "resource_already_exists_exception":
+                raise
+
+    def _with_ours(self, index: _Index) -> dict[str, dict[str, str]]:
+        markers = index.markers
+        for (job, source), marker in list(self._committed.items()) if index.life == self._life else ():
+            others = {name: theirs for name, theirs in markers.get(job, {}).items() if name != source}
+            markers[job] = others | ({source: marker} if marker else {})
+        return {job: sources for job, sources in markers.items() if sources}
+
+
+def _whole(answer: Any) -> Any:
+    """An answer from only some shards would make documents seem missing."""
+    shards = answer.get("_shards", {})
+    if shards.get("failed") or answer.get("timed_out") or shards.get("successful") == 0:
+        cause = next((reason(failure.get("reason")) for failure in shards.get("failures", ())), "")
+        raise TargetError(f"not every shard of the index answered: {cause or 'it may still be starting'}")
+    return answer
+
+
+def _hits(answer: Any) -> list[tuple[str, Values]]:
+    return [(hit["_id"], dict(bulk.flat(hit.get("_source", {})))) for hit in answer["hits"]["hits"]]

@@ -2,6 +2,7 @@
 
 python -m benchmarks.bare read URL
 python -m benchmarks.bare load URL FOLDER
+python -m benchmarks.bare bulk URL ENGINE_URL INDEX
 python -m benchmarks.bare walk FOLDER
 """
 
@@ -50,6 +51,39 @@ def load(url, folder):
     writer.wait_merging_threads()
 
 
+def bulk(url, engine_url, index):
+    from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+    from contextlib import closing
+    from http.client import HTTPConnection
+
+    from msgspec import json
+
+    def send(method, path, body=None):
+        with closing(HTTPConnection(engine_url.removeprefix("http://"))) as connection:
+            connection.request(method, f"/{index}{path}", body, {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            if response.status != 200 or json.decode(response.read()).get("errors"):
+                sys.exit(f"{method} {path} failed, with status {response.status}")
+
+    send("PUT", "", json.encode({"settings": {"number_of_shards": 1, "number_of_replicas": 0}}))
+    encoder, in_flight = json.Encoder(decimal_format="number"), set()
+    with ThreadPoolExecutor(2) as pool:
+        for batch in batches(url):
+            lines = []
+            for id, title, body, author, readers, price, changed in batch:
+                texts = {"title": title, "body": body, "author": author, "readers": readers.split(",")}
+                lines += {"index": {"_id": str(id)}}, {**texts, "price": price, "changed": changed}
+            request = encoder.encode_lines(lines)
+            if len(in_flight) == 2:
+                done, in_flight = wait(in_flight, return_when=FIRST_COMPLETED)
+                for one in done:
+                    one.result()
+            in_flight.add(pool.submit(send, "POST", "/_bulk?filter_path=errors", request))
+        for one in in_flight:
+            one.result()
+    send("POST", "/_refresh")
+
+
 def walk(root):
     folders, files = [root], 0
     while folders:
@@ -64,4 +98,4 @@ def walk(root):
 
 
 if __name__ == "__main__":
-    {"read": read, "load": load, "walk": walk}[sys.argv[1]](*sys.argv[2:])
+    {"read": read, "load": load, "bulk": bulk, "walk": walk}[sys.argv[1]](*sys.argv[2:])

@@ -19,9 +19,10 @@ def find_programs():
 
 
 class Postgres:
-    """The superuser `postgres` needs no password. Every other role does."""
+    """The superuser `postgres` needs no password. Every other role does. `settings` read "name=value"."""
 
-    def __init__(self):
+    def __init__(self, *settings):
+        self._settings = settings
         self._programs = find_programs()
         self._folder = Path(tempfile.mkdtemp(prefix="indexfeed-postgres-"))
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
@@ -46,6 +47,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
+        options += "".join(f" -c {setting}" for setting in self._settings)
         self._run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", options, "start")
 
     def stop(self):

@@ -21,6 +21,22 @@ class OpenSearch(Engine):
         super().__init__(url, port)
         self._quick, self._settings = quick, settings or {}
 
+    def back_up(self, index):
+        """A small index's analysis, mappings and documents. None if there is no such index."""
+        if self.request("POST", f"/{index}/_refresh")[0] == 404:
+            return None
+        (found,) = self.ok("GET", f"/{index}").values()
+        settings = {"analysis": found["settings"]["index"].get("analysis", {}), "number_of_replicas": 0}
+        hits = self.ok("GET", f"/{index}/_search?size=10000")["hits"]["hits"]
+        return {"settings": settings, "mappings": found["mappings"]}, hits
+
+    def restore(self, index, backup):
+        definition, hits = backup
+        self.request("DELETE", f"/{index}")
+        self.ok("PUT", f"/{index}", definition)
+        if lines := [json.dumps(line) for hit in hits for line in ({"index": {"_id": hit["_id"]}}, hit["_source"])]:
+            assert not self.ok("POST", f"/{index}/_bulk?refresh=true", "\n".join([*lines, ""]))["errors"]
+
     def _configure(self):
         config = shutil.copytree(find_opensearch() / "libexec/opensearch/config", self.folder / "config")
         for name in ("data", "logs", "tmp"):

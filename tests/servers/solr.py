@@ -2,7 +2,11 @@
 
 import shutil
 import socket
+import time
 from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlencode
+from uuid import uuid4
 
 from tests.servers.engine import QUICK_JAVA, Engine, find_installed, free_ports
 
@@ -32,6 +36,25 @@ class Solr(Engine):
     def __init__(self, url=None, *, port=None, cloud=False):
         super().__init__(url, port or port_with_room_for_zookeeper())
         self.cloud = cloud
+
+    def back_up(self, core):
+        """A user-managed core's last commit, as Solr's own backup keeps it. None if there is no such core."""
+        cores = self.ok("GET", f"/admin/cores?action=STATUS&core={core}&indexInfo=false")["status"]
+        if not cores.get(core):
+            return None
+        location, name = Path(cores[core]["instanceDir"]).parent, uuid4().hex
+        backup = urlencode({"location": location, "name": name})
+        self.ok("GET", f"/admin/cores?action=BACKUPCORE&core={core}&incremental=false&{backup}")
+        return backup
+
+    def restore(self, core, backup):
+        """The core must exist, with a schema that fits: a backup holds only the documents."""
+        self.ok("GET", f"/{core}/replication?command=restore&{backup}")
+        while (state := self.ok("GET", f"/{core}/replication?command=restorestatus"))["restorestatus"][
+            "status"
+        ] == "In Progress":
+            time.sleep(0.01)
+        assert state["restorestatus"]["status"] == "success", state
 
     def _configure(self):
         shipped = find_solr() / "libexec/apache-solr/server/solr"

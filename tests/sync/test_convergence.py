@@ -15,6 +15,7 @@ from indexfeed import Acl
 from indexfeed.ledger.item import UNKNOWN
 from indexfeed.model.scope import covering
 from indexfeed.sync.markers import in_step
+from tests.world.target import SERVER_TARGETS
 from tests.world.world import World, counts
 
 IDS, SCOPES, CONTENTS = "pqrstuv", ["a", "a", "a/deep", "b"], ["one", "two", "three", "four"]
@@ -39,6 +40,8 @@ class Machine(RuleBasedStateMachine):
 
     def teardown(self):
         shutil.rmtree(self.world.folder)
+        if self.world.server:
+            self.world.server.drop_indexes()
 
     @initialize(chance=CHANCE)
     def begin(self, chance):
@@ -179,9 +182,15 @@ class Machine(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize(
-    ("engine", "ledger", "examples"), [("memory", "sqlite", 30), ("local", "sqlite", 5), ("memory", "postgres", 5)]
+    ("engine", "ledger", "examples"),
+    [
+        ("memory", "sqlite", 30),
+        ("local", "sqlite", 5),
+        ("memory", "postgres", 5),
+    ],
 )
 def test_any_history_converges(request, engine, ledger, examples):
+    engine = request.getfixturevalue(engine) if engine in SERVER_TARGETS else engine
     new_ledger = request.getfixturevalue("postgres").new_database if ledger == "postgres" else None
     examples *= int(os.environ.get("INDEXFEED_TEST_EFFORT", "1"))
     machine = seed(int(os.environ.get("INDEXFEED_TEST_SEED", "1")))(lambda: Machine(engine, new_ledger))

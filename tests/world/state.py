@@ -50,6 +50,9 @@ class State:
     listed: list[str] = field(default_factory=list)
     fetched: list[str] = field(default_factory=list)
 
+    server: object = None
+    """The real search server behind the target, if there is one."""
+    index_name: str | None = None
     index: dict = field(default_factory=dict)
     markers: dict = field(default_factory=dict)
     target_down: bool = False

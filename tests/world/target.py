@@ -1,7 +1,14 @@
+from pkgutil import resolve_name
+
 from indexfeed import Absent, Delete, Holding, Listable, Rejected, Settings, Target, TargetError, Unconfirmed, Upsert
 from indexfeed.targets.local.settings import LocalSettings
 from indexfeed.targets.local.target import LocalTarget
 from tests.world.state import STATES
+
+SERVER_TARGETS = {
+    "opensearch": "indexfeed.targets.opensearch.target:OpenSearchTarget",
+    "solr": "indexfeed.targets.solr.target:SolrTarget",
+}
 
 
 class MemoryTarget(Target, Listable):
@@ -44,6 +51,9 @@ class WorldTargetSettings(Settings):
 
 
 def engine(name, context):
+    if name in SERVER_TARGETS:
+        state, target = STATES[context.folder], resolve_name(SERVER_TARGETS[name])
+        return target(target.settings_model(url=state.server.url, index=state.index_name), context)
     return LocalTarget(LocalSettings(), context) if name == "local" else MemoryTarget(Settings(), context)
 
 
@@ -58,6 +68,9 @@ class BlindTarget(Target):
         self.fuse = self.state.fuse
         self.late_seconds = self.state.late_seconds
         self.engine = engine(settings.engine, context)
+
+    def prepare(self):
+        self.engine.prepare()
 
     def markers(self):
         self._reach("markers")
@@ -103,3 +116,13 @@ class WorldTarget(BlindTarget, Listable):
     def holdings(self, source):
         self._reach("holdings")
         return self.engine.holdings(source)
+
+    def look_up(self, source, ids):
+        self._reach("holdings")
+        return self.engine.look_up(source, ids)
+
+    def count(self, source):
+        return self.engine.count(source)
+
+    def sources(self):
+        return self.engine.sources()

@@ -30,7 +30,10 @@ def readers(acl):
 
 class World(State):
     def __init__(self, folder, engine="memory"):
+        """`engine` is "memory", "local", or a server of tests/servers."""
         super().__init__()
+        if not isinstance(engine, str):
+            self.server, self.index_name, engine = engine, engine.new_index()["index"], engine.type
         STATES[folder] = self
         self.folder = folder
         self.source = {"type": "world"}
@@ -131,9 +134,21 @@ class World(State):
             faults.clear()
 
     def back_up_index(self):
+        if self.server:
+            return self.server.back_up(self.index_name)
         return dict(self.index), dict(self.markers), self._files("index")
 
-    def restore_index(self, backup=({}, {}, {})):
+    def restore_index(self, backup=None):
+        """With no backup, the index is gone."""
+        if self.server:
+            if backup is None:
+                self.server.drop(self.index_name)
+                return
+            with self.engine() as target:
+                target.prepare()  # Solr restores only into a core that exists
+            self.server.restore(self.index_name, backup)
+            return
+        backup = backup or ({}, {}, {})
         self.index, self.markers = dict(backup[0]), dict(backup[1])
         shutil.rmtree(self.folder / ".indexfeed/index", ignore_errors=True)
         self._restore(backup[2])

@@ -7,6 +7,7 @@ from typing import Self
 
 from indexfeed.job.job_file import DEFAULT_NAME, JobFile
 from indexfeed.job.parts import open_parts
+from indexfeed.job.reader import choose_reader
 from indexfeed.model.acl import Acl
 from indexfeed.model.archive import ArchiveFormat, ArchiveMember
 from indexfeed.model.context import Context
@@ -33,60 +34,33 @@ from indexfeed.model.report import Report
 from indexfeed.model.search import Results
 from indexfeed.model.settings import JobPath, Secret, Settings
 from indexfeed.model.source import ChangeFeed, Source, SourceSettings
-from indexfeed.model.target import Absent, Delete, Holding, Listable, Rejected, SetAcl, Target, Unconfirmed, Upsert
+from indexfeed.model.target import (
+    Absent,
+    Delete,
+    Holding,
+    Listable,
+    Rejected,
+    Repeated,
+    SetAcl,
+    Target,
+    Unconfirmed,
+    Upsert,
+)
 from indexfeed.query.explain import Explanation, explain
-from indexfeed.query.reader import choose_reader
-from indexfeed.query.search import search
+from indexfeed.query.search import filter_for, search
 from indexfeed.sync.options import Control, Options
 from indexfeed.sync.plan import plan
+from indexfeed.sync.repair import repair as repair_index
 from indexfeed.sync.run import run
+from indexfeed.sync.verify import Verification, verify
 
 __all__ = [
-    "Absent",
-    "Acl",
-    "Aliaser",
-    "AliaserSettings",
-    "ArchiveFormat",
-    "ArchiveMember",
-    "ChangeFeed",
-    "Context",
-    "Cursor",
-    "Delete",
-    "Directory",
-    "DirectorySettings",
-    "Document",
-    "Entry",
-    "Failed",
-    "Fetched",
-    "Gone",
-    "Holding",
-    "IndexfeedError",
-    "Job",
-    "JobError",
-    "JobPath",
-    "Listable",
-    "Membership",
-    "Missing",
-    "Partition",
-    "Rejected",
-    "Report",
-    "ScopeDenied",
-    "ScopeEmptied",
-    "ScopeFailed",
-    "ScopeListed",
-    "ScopeUnchanged",
-    "Secret",
-    "SetAcl",
-    "Settings",
-    "Skipped",
-    "Source",
-    "SourceError",
-    "SourceSettings",
-    "Target",
-    "TargetError",
-    "Unconfirmed",
-    "Unidentified",
-    "Upsert",
+    "Absent", "Acl", "Aliaser", "AliaserSettings", "ArchiveFormat", "ArchiveMember", "ChangeFeed", "Context",
+    "Cursor", "Delete", "Directory", "DirectorySettings", "Document", "Entry", "Failed", "Fetched", "Gone", "Holding",
+    "IndexfeedError", "Job", "JobError", "JobPath", "Listable", "Membership", "Missing", "Partition", "Rejected",
+    "Repeated", "Report", "ScopeDenied", "ScopeEmptied", "ScopeFailed", "ScopeListed", "ScopeUnchanged", "Secret",
+    "SetAcl", "Settings", "Skipped", "Source", "SourceError", "SourceSettings", "Target", "TargetError", "Unconfirmed",
+    "Unidentified", "Upsert",
 ]  # fmt: skip
 
 
@@ -114,10 +88,11 @@ class Job:
         changes: bool = False,
         delete: bool = True,
         approve_deletes: bool = False,
+        rebuild: bool = False,
     ) -> Report:
         """A source that fails shows in the report. This raises only if the run cannot begin."""
         with open_parts(self._file, create=True) as parts:
-            return run(parts, Options(sources, full, changes, delete, approve_deletes), Control())
+            return run(parts, Options(sources, full, changes, delete, approve_deletes, rebuild), Control())
 
     def plan(
         self,
@@ -148,6 +123,17 @@ class Job:
             return search(
                 parts, query, choose_reader(parts, user, user is None and not everything), limit, offset, sort, facets
             )
+
+    def filter(self, user: str | None) -> object:
+        """For `user`; None is somebody anonymous."""
+        with open_parts(self._file) as parts:
+            reader = choose_reader(parts, user, anonymous=user is None)
+            assert reader
+            return filter_for(parts, reader)
+
+    def verify(self, *sources: str, repair: bool = False) -> Verification:
+        with open_parts(self._file, create=repair) as parts:
+            return (repair_index if repair else verify)(parts, sources, Control())
 
     def explain(self, source: str, id: str, *, user: str | None = None) -> Explanation:
         with open_parts(self._file) as parts:

@@ -2,7 +2,7 @@
 
 import typer
 
-from indexfeed.cli import check, explain, failures, init, plan, runs, schema, search, status, sync
+from indexfeed.cli import check, explain, failures, filter, init, plan, runs, schema, search, status, sync, verify
 from indexfeed.cli.invocation import before_the_command, command
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ for _function in (
     sync.sync,
     search.search,
     explain.explain,
+    filter.filter,
+    verify.verify,
     status.status,
     runs.runs,
     failures.failures,

@@ -16,8 +16,8 @@ def explain(
     anonymous: Anonymous = False,
 ) -> int:
     """Say why a document is or is not in the index, and why a user can or cannot see it."""
+    from indexfeed.job.reader import choose_reader
     from indexfeed.query.explain import explain
-    from indexfeed.query.reader import choose_reader
 
     with call.parts() as parts:
         found = explain(parts, source, id, choose_reader(parts, user, anonymous))

@@ -64,8 +64,13 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def json(value: object) -> None:
     import msgspec
 
+    verbatim(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def verbatim(value: str) -> None:
+    """For a program to read."""
     sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+    sys.stdout.buffer.write(value.encode() + b"\n")
     sys.stdout.buffer.flush()
 
 

@@ -78,11 +78,12 @@ def summarise(call: Invocation, report: "Report") -> int:
             if directory.status == "ok":
                 change = "changed" if directory.changed else "unchanged"
                 output.line(f"directory {name}: {directory.memberships:,} memberships, {change}")
-    _explain(report)
+    explain(report)
     return INTERRUPTED if report.interrupted else exit_status(report.status, report.job_error)
 
 
-def _explain(report: "Report") -> None:
+def explain(report: "Report") -> None:
+    """Its notes and errors."""
     causes: dict[str, list[str]] = {}
     for name, source in report.sources.items():
         for note in source.notes:
@@ -94,5 +95,9 @@ def _explain(report: "Report") -> None:
             causes.setdefault(directory.error, []).append(f"directories.{name}")
     for cause, places in causes.items():
         output.error(cause if places[0] in cause else f"{', '.join(places)}: {cause}")
+    if report.error and report.error not in causes:
+        output.error(report.error)
+    if report.rebuilt:
+        output.notice("the new index now serves")
     if report.interrupted:
         output.notice("interrupted; the next sync goes on from here")

@@ -21,8 +21,8 @@ def search(
     facet: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="Count the hits by FIELD.")] = None,
 ) -> int:
     """Search the index: all of it, or only what one user may read."""
+    from indexfeed.job.reader import choose_reader
     from indexfeed.model.standard_fields import as_text
-    from indexfeed.query.reader import choose_reader
     from indexfeed.query.search import search
 
     with call.parts() as parts:

@@ -1,5 +1,9 @@
 """`indexfeed sync`."""
 
+from typing import Annotated
+
+import typer
+
 from indexfeed.cli.invocation import Invocation, Sources
 from indexfeed.cli.running import Approve, Changes, Full, NoDelete, summarise, watched
 
@@ -11,11 +15,13 @@ def sync(
     changes: Changes = False,
     no_delete: NoDelete = False,
     approve_deletes: Approve = False,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Fill a new index, and swap it in at once.")] = False,
 ) -> int:
     """Bring the index up to date: directories, then content."""
     from indexfeed.sync.options import Options
     from indexfeed.sync.run import run
 
     with watched() as control, call.parts(create=True) as parts:
-        report = run(parts, Options(tuple(sources or ()), full, changes, not no_delete, approve_deletes), control)
+        options = Options(tuple(sources or ()), full, changes, not no_delete, approve_deletes, rebuild)
+        report = run(parts, options, control)
     return summarise(call, report)

@@ -55,6 +55,27 @@ class Ledger:
                 connection.execute(insert(tables.sources).values(name=name, state="{}"))
         return self.sources()[name]
 
+    def adopt(self, copy: "Ledger") -> None:
+        """Take over, at once, all that `copy` knows of the sources. The caller holds their locks."""
+        with self._database.write():
+            for book in self.sources().values():
+                book.drop()
+            for name, theirs in copy.sources().items():
+                book = self.source(name)
+                for page in theirs.pages("all"):
+                    book.acls.add(theirs.acls.get(acl for item in page for acl in (item.acl, item.sent_acl)).values())
+                    book.save(page)
+                for kind in ("cursor", "checksum", "store"):
+                    self.marks(f"sources.{name}", kind).put(copy.marks(f"sources.{name}", kind).all())
+                book.update(**msgspec.structs.asdict(theirs.state))
+
+    @staticmethod
+    @contextmanager
+    def blank() -> Iterator["Ledger"]:
+        """A throw-away one that knows nothing."""
+        with _temporary() as database:
+            yield Ledger(database)
+
     @contextmanager
     def copy(self) -> Iterator["Ledger"]:
         """A throw-away copy, as of one moment."""

@@ -12,6 +12,7 @@ from indexfeed.ledger.database import Database, chunks, insert_rows
 from indexfeed.ledger.marks import Marks
 from indexfeed.ledger.tables import memberships
 from indexfeed.model.directory import Membership
+from indexfeed.model.errors import LedgerError
 
 _EDGE = select(memberships.c.member, memberships.c.member_of, memberships.c.long_name)
 
@@ -57,6 +58,16 @@ class Memberships:
         with self._database.write() as connection:
             connection.execute(delete(memberships).where(memberships.c.directory == directory))
             self._states.remove([directory])
+
+    def users(self) -> set[str]:
+        """Every user who is in a group."""
+        members = (
+            member for page in self._database.stream(select(memberships.c.member).distinct()) for (member,) in page
+        )
+        users = {member for member in members if member.startswith("user:")}
+        if long := next(filter(if_long, users), None):
+            raise LedgerError(f"the ledger keeps only a hash of a name as long as {long[:37]}..., so cannot list it")
+        return users
 
     def known_groups(self, groups: Collection[str]) -> set[str]:
         """Those of `groups` that have members."""

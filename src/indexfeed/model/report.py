@@ -40,6 +40,9 @@ class Report(Counts):
     directories: dict[str, DirectoryReport] = field(default_factory=dict)
     seconds: float = 0.0
     interrupted: bool = False
+    rebuilt: bool = False
+    error: str | None = None
+    """What failed that is neither a source nor a directory."""
     job_error: bool = False
     """Something failed because the job file is wrong, not because of an outage."""
 
@@ -47,5 +50,5 @@ class Report(Counts):
         for count in COUNTS:
             setattr(self, count, sum(getattr(source, count) for source in self.sources.values()))
         statuses = {source.status for source in self.sources.values()} | {d.status for d in self.directories.values()}
-        failed = self.interrupted or "failed" in statuses
+        failed = self.interrupted or self.error or "failed" in statuses
         self.status = "failed" if failed else "partial" if "partial" in statuses else "ok"

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from msgspec import Struct
@@ -61,6 +62,15 @@ class Repeated(Struct, frozen=True):
 
 ALTERED = "altered"
 """In place of a hash: what the target holds is not as it was sent."""
+
+
+@lru_cache(65_536)
+def hash_of_acl(allow: tuple[str, ...], deny: tuple[str, ...]) -> str:
+    """For a holding, from the principals that the target really has."""
+    try:
+        return Acl(allow, deny).digest
+    except ValueError:
+        return ALTERED
 
 
 class Holding(Struct, frozen=True, gc=False):
@@ -167,3 +177,15 @@ class Rebuildable(ABC):
     @abstractmethod
     def discard(self) -> None:
         """Called on every successor in the end. Removes its index, unless that now serves."""
+
+
+class KeepsPrincipals(ABC):
+    """For a target that can also hold each user's principals, so that applications need not ask for a filter."""
+
+    @property
+    @abstractmethod
+    def keeps_principals(self) -> bool: ...
+
+    @abstractmethod
+    def keep_principals(self, version: str, users: Iterable[tuple[str, Sequence[str]]]) -> None:
+        """Hold exactly these. While `version` is as it was, so are they, and `users` need not be read."""

@@ -6,13 +6,13 @@ from typing import Literal
 import msgspec
 
 from indexfeed.job.parts import Parts
+from indexfeed.job.reader import Reader
 from indexfeed.ledger.item import UNKNOWN, Item
 from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.acl import Acl
 from indexfeed.model.errors import suggest
 from indexfeed.model.gates import passes, spelt_out
 from indexfeed.model.outcomes import containers_of, id_fault
-from indexfeed.query.reader import Reader
 
 State = Literal["indexed", "pending", "skipped", "failed", "held", "deleted", "unknown"]
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from indexfeed.job.parts import Parts
+from indexfeed.job.reader import Reader
 from indexfeed.model.errors import JobError
 from indexfeed.model.search import Results, Search
-from indexfeed.model.target import Searchable
+from indexfeed.model.target import Filterable, Searchable
 from indexfeed.query.parser import parse
-from indexfeed.query.reader import Reader
 
 MAX_LIMIT = 10_000
 MAX_OFFSET = 1_000_000
@@ -34,6 +34,13 @@ def search(
     field, descending = _order(sort or "")
     request = Search(parse(query), limit, offset, field or None, descending, tuple(facets))
     return parts.target.search(request, None if reader is None else reader.principals)
+
+
+def filter_for(parts: Parts, reader: Reader) -> object:
+    if not isinstance(parts.target, Filterable):
+        message = f'a "{parts.file.target.type}" target has no query language of its own; use search --as USER'
+        raise parts.file.error("target.type", message)
+    return parts.target.filter(reader.principals)
 
 
 def _order(sort: str) -> tuple[str, bool]:

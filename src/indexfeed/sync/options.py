@@ -13,6 +13,9 @@ class Options:
     changes: bool = False
     delete: bool = True
     approve_deletes: bool = False
+    rebuild: bool = False
+    reconcile: bool = False
+    """Compare the ledger with the target first, even if their markers agree."""
 
 
 class Interrupted(Exception):

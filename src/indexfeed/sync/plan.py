@@ -76,12 +76,27 @@ class _Notes(Target[Any]):
 
 
 class _ListableNotes(_Notes, Listable):
+    def __init__(self, real: Target[Any], before: Ledger, after: Ledger) -> None:
+        super().__init__(real, before, after)
+        assert isinstance(real, Listable)
+        self._listable = real
+        self.lists_all = real.lists_all
+        self._written: set[str] = set()
+
+    def write(self, source: str, operations: Sequence[Operation]) -> Sequence[Fault | None]:
+        self._written.add(source)
+        return super().write(source, operations)
+
+    def count(self, source: str) -> int | None:
+        return self._listable.count(source)
+
     def holdings(self, source: str) -> Iterable[Sequence[Holding]]:
-        assert isinstance(self._real, Listable)
-        return self._real.holdings(source)
+        return self._listable.holdings(source)
 
     def look_up(self, source: str, ids: Collection[str]) -> list[Holding]:
-        """As the target would be after the run."""
+        """As the target would be by now."""
+        if source not in self._written:
+            return self._listable.look_up(source, ids)
         items = self._after.source(source).get(list(ids)).values()
         return [Holding(item.id, item.content, item.sent_acl or "") for item in items if item.content]
 

@@ -1,25 +1,21 @@
 """Corrects the ledger from what the target really holds. The rest of the run then mends the target."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import count
 from typing import Any
 
 from msgspec.structs import replace
 
-from indexfeed.clients.scratch import scratch_database
 from indexfeed.ledger.item import UNKNOWN, Item
 from indexfeed.ledger.source_ledger import SourceLedger
-from indexfeed.model.outcomes import id_fault
 from indexfeed.model.target import Holding, Listable, Target
+from indexfeed.sync.drift import side_by_side
 from indexfeed.sync.steps import now
-
-_BATCH = 2000
 
 
 def corrected(item: Item, holding: Holding | None) -> Item:
     """The item, given what the target holds for it. Whatever the ledger did not expect is hidden."""
-    content, acl = (holding.content_hash, holding.acl_hash) if holding else (None, None)
+    content, acl = (holding.content_hash or UNKNOWN, holding.acl_hash) if holding else (None, None)
     if content == item.content != UNKNOWN:
         # The ledger may be the older of the two, so its ACL is not sent again before the source has confirmed it.
         doubt = None if acl == item.sent_acl else "the target holds other permissions for it"
@@ -59,6 +55,9 @@ def check_suspects(book: SourceLedger, target: Target[Any]) -> int:
         over = [item for item in items if moment >= (item.suspect or 0)]
         if isinstance(target, Listable):
             held = {holding.id: holding for holding in target.look_up(book.name, [item.id for item in items])}
+            for item in items:  # without a hash, as below
+                if (one := held.get(item.id)) and one.content_hash is None and moment < (item.suspect or 0):
+                    held[item.id] = replace(one, content_hash=item.content)
             fixes = {item.id: corrected(item, held.get(item.id)) for item in items}
         else:  # all that can be done is to write it once more, when nothing can overtake that
             fixes = {item.id: corrected(item, _anything(item)) for item in over}
@@ -75,25 +74,16 @@ def _differences(book: SourceLedger, target: Target[Any]) -> Iterator[list[Item]
         for page in book.pages("all"):
             yield [corrected(item, _anything(item)) for item in page]
         return
-    with closing(scratch_database("held (id TEXT PRIMARY KEY, content TEXT, acl TEXT)")) as held:
-        for batch in target.holdings(book.name):
-            rows = [(one.id, one.content_hash, one.acl_hash) for one in batch if not id_fault(one.id)]
-            held.executemany("REPLACE INTO held VALUES (?, ?, ?)", rows)
-        for page in book.pages("all"):
-            found = [held.execute("SELECT * FROM held WHERE id = ?", (item.id,)).fetchone() for item in page]
-            held.executemany("DELETE FROM held WHERE id = ?", [(item.id,) for item in page])
-            fixes = [corrected(item, row and Holding(*row)) for item, row in zip(page, found, strict=True)]
-            yield [fix for item, fix in zip(page, fixes, strict=True) if fix != item]
-        # Extras become items, so that the sweep and its hold decide about them like any others.
-        numbers = count(book.census().last_number + 1)
-        extras = held.execute("SELECT * FROM held")
-        while rows := extras.fetchmany(_BATCH):
-            yield [_extra(Holding(*row), next(numbers)) for row in rows]
+    # Extras become items, so that the sweep and its hold decide about them like any others.
+    numbers = count(book.census().last_number + 1)
+    for batch in side_by_side(book, target):
+        fixes = [fix for item, held in batch if item and (fix := corrected(item, held)) != item]
+        yield fixes + [_extra(held, next(numbers)) for item, held in batch if held and not item]
 
 
 def _extra(holding: Holding, number: int) -> Item:
     item = Item(holding.id, number, "pending", now(), UNKNOWN, reason="the target held it, unknown to the ledger")
-    return replace(item, content=holding.content_hash, sent_acl=holding.acl_hash)
+    return replace(item, content=holding.content_hash or UNKNOWN, sent_acl=holding.acl_hash)
 
 
 def _anything(item: Item) -> Holding:

@@ -13,11 +13,12 @@ from indexfeed.model.secrecy import redact
 from indexfeed.model.source import ChangeFeed
 from indexfeed.sync.collector import collecting_rarely
 from indexfeed.sync.directories import sync_directory
+from indexfeed.sync.locking import lock_sources
 from indexfeed.sync.options import Control, Interrupted, Options
+from indexfeed.sync.principals import keep_principals
+from indexfeed.sync.rebuild import rebuild, require_rebuildable
 from indexfeed.sync.source_run import SourceRun
 
-# Long enough to outlast `status`, which takes a lock for a moment to see whether it is free.
-_SOURCE_LOCK_SECONDS = 1
 _DIRECTORY_LOCK_SECONDS = 600
 
 log = logging.getLogger(__name__)
@@ -26,26 +27,27 @@ log = logging.getLogger(__name__)
 def run(parts: Parts, options: Options, control: Control) -> Report:
     """A source or directory that fails is reported, and the others go on. Raises only if the run cannot begin."""
     started = time.monotonic()
+    if options.rebuild:
+        require_rebuildable(parts, options)
     names = _select(parts, options)
     report = Report()
     with collecting_rarely(), ExitStack() as locks:
-        for name in names:
-            if not locks.enter_context(parts.ledger.lock_source(name, _SOURCE_LOCK_SECONDS)):
-                raise LedgerError(
-                    f'the source "{name}" is being synced by another process; try again when it has ended'
-                )
+        lock_sources(parts.ledger, names, locks)
         number = parts.ledger.history.begin(names, keep=parts.settings.history)
         try:
             _directories(parts, control, report)
-            for name in names:
-                control.check()
-                _source(parts, name, options, control, report)
+            _principals(parts, report)  # at once, for those who have left a group
+            _sources(parts, names, options, control, report)
+            _principals(parts, report)  # and again, for the derived groups that documents have brought
         except Interrupted:
             report.interrupted = True
         report.seconds = round(time.monotonic() - started, 3)
         report.add_up()
-        with _reporting(report, report):
+        try:
             parts.ledger.history.end(number, report)
+        except LedgerError as error:
+            report.status = "failed"
+            log.warning("the run could not be recorded: %s", describe(error))
     return report
 
 
@@ -84,11 +86,29 @@ def _directories(parts: Parts, control: Control, report: Report) -> None:
             memberships.drop(name)
 
 
-def _source(parts: Parts, name: str, options: Options, control: Control, report: Report) -> None:
-    report.sources[name] = SourceReport()
-    with _reporting(report, report.sources[name]):
-        parts.target.prepare()
-        SourceRun(parts, name, options, control, report.sources[name]).run()
+def _principals(parts: Parts, report: Report) -> None:
+    if not report.error:
+        with _reporting(report, report):
+            keep_principals(parts)
+
+
+def _sources(parts: Parts, names: list[str], options: Options, control: Control, report: Report) -> None:
+    def run_source(parts: Parts, name: str, options: Options) -> bool:
+        control.check()
+        report.sources[name] = SourceReport()
+        with _reporting(report, report.sources[name]):
+            parts.target.prepare()
+            source_run = SourceRun(parts, name, options, control, report.sources[name])
+            source_run.run()
+            return source_run.is_listed
+        return False
+
+    if options.rebuild:
+        with _reporting(report, report):
+            rebuild(parts, names, options, control, report, run_source)
+    else:
+        for name in names:
+            run_source(parts, name, options)
 
 
 @contextmanager
@@ -103,7 +123,4 @@ def _reporting(report: Report, part: Report | SourceReport | DirectoryReport) ->
             log.debug("%s", redact(traceback.format_exc()))
         part.status = "failed"
         report.job_error = report.job_error or isinstance(error, JobError)
-        if isinstance(part, Report):
-            log.warning("the run could not be recorded: %s", describe(error))
-        else:
-            part.error = describe(error)
+        part.error = part.error or describe(error)

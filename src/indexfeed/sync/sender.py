@@ -14,7 +14,7 @@ from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.acl import NOBODY, Acl
 from indexfeed.model.errors import LedgerError, TargetError, describe
 from indexfeed.model.report import Count
-from indexfeed.model.target import Fault, Operation, Repeated, SetAcl, Target, Upsert
+from indexfeed.model.target import Absent, Fault, Operation, Repeated, SetAcl, Target, Upsert
 from indexfeed.sync import steps
 from indexfeed.sync.markers import commit
 from indexfeed.sync.steps import Step
@@ -33,10 +33,11 @@ class Flight(NamedTuple):
 class Sender:
     """For one source. Thread-safe, as long as no id is in two calls at once."""
 
-    def __init__(self, book: SourceLedger, target: Target[Any], resolver: Resolver | None) -> None:
+    def __init__(self, book: SourceLedger, target: Target[Any], resolver: Resolver | None, index_is_new: bool) -> None:
         """Without a resolver, ACLs are left as they are unless the document is to be hidden."""
         self.released_acls = 0
         """About how many items have lost an ACL, which the ledger may now be keeping for none."""
+        self._index_is_new = index_is_new
         self._book = book
         self._target = target
         self._resolver = resolver
@@ -116,6 +117,8 @@ class Sender:
         results = self._target.write(self._book.name, sent)
         if len(results) != len(sent):
             raise TargetError(f"the target gave {len(results)} results for {len(sent)} operations")
+        if self._index_is_new:  # so that the ledger still tells of a document that the old index has and this lacks
+            results = [None if isinstance(result, Absent) else result for result in results]
         places = [at for at, operation in enumerate(operations) if operation] if any(results) else []
         return {at: (operation, fault) for at, operation, fault in zip(places, sent, results, strict=False) if fault}
 

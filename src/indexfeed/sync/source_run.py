@@ -3,7 +3,6 @@
 scan -> compare -> fetch -> pipeline -> in flight -> write -> commit -> done -> sweep
 """
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,12 +18,13 @@ from indexfeed.model.report import SourceReport
 from indexfeed.model.source import Source, feed_of
 from indexfeed.model.target import Listable
 from indexfeed.pipeline.pipeline import Pipeline
-from indexfeed.sync import markers, steps
+from indexfeed.sync import steps
 from indexfeed.sync.delivery import Delivery
+from indexfeed.sync.footing import regain_footing
 from indexfeed.sync.listing import Listing
 from indexfeed.sync.options import Control, Options
 from indexfeed.sync.permissions import align_permissions
-from indexfeed.sync.reconcile import check_suspects, reconcile
+from indexfeed.sync.reconcile import check_suspects
 from indexfeed.sync.sender import Sender
 from indexfeed.sync.sweep import Sweep, SweepRules, hide_denied
 from indexfeed.sync.tally import Tally
@@ -36,6 +36,8 @@ class SourceRun:
     """The caller holds the source's lock. The counts in `report` are of what is durable, even if `run` raises."""
 
     def __init__(self, parts: Parts, name: str, options: Options, control: Control, report: SourceReport) -> None:
+        self.is_listed = False
+        """Whether its last pass listed every scope."""
         self._parts = parts
         self._name = name
         self._options = options
@@ -46,22 +48,12 @@ class SourceRun:
 
     def run(self) -> None:
         """Raises whatever kept the source from being read to its end, after doing all else that it can."""
-        self._regain_footing()
+        if not self._options.rebuild:  # its ledger is meant to speak of documents that the new index lacks
+            self._report.notes += regain_footing(self._book, self._target, self._options.reconcile)
         if self._name in self._parts.file.sources:
             self._follow(self._parts.source(self._name))
         else:
             self._retire()
-
-    def _regain_footing(self) -> None:
-        """Make the ledger true again after a crash, or after the target or the ledger was replaced."""
-        book, target = self._book, self._target
-        if book.open_flights():
-            book.recover(steps.UNCONFIRMED, steps.now() + math.ceil(late) if (late := target.late_seconds) else None)
-        marker = target.markers().get(self._name)
-        if not markers.in_step(book.state, marker) and ((differed := reconcile(book, target)) or book.state.marker):
-            found = "differed" if isinstance(target, Listable) else "are sent again; extras in it cannot be found"
-            self._report.notes.append(f"the target did not match the ledger: {differed:,} documents {found}")
-        book.update(marker=marker, attempted=None)
 
     def _follow(self, source: Source[Any]) -> None:
         book, aliasing = self._book, self._parts.aliasing(self._name)
@@ -190,7 +182,7 @@ class SourceRun:
     @contextmanager
     def _delivering(self, resolver: Resolver | None) -> Iterator[tuple[Delivery, Tally]]:
         book, target, job = self._book, self._target, self._parts.settings
-        sender = Sender(book, target, resolver)
+        sender = Sender(book, target, resolver, index_is_new=self._options.rebuild)
         delivery = Delivery(book, target, sender, job.workers, job.commit_interval, self._control)
         tally = Tally(self._report, book, delivery)
         try:
@@ -198,6 +190,7 @@ class SourceRun:
                 yield delivery, tally
         finally:
             tally.count()
+        self.is_listed = tally.complete
         tally.judge(suspects_are_checked=isinstance(target, Listable), in_job=resolver is not None)
         book.update(released_acls=book.state.released_acls + sender.released_acls)
 

@@ -1,7 +1,7 @@
 """A document as the engine's values, and what those say when they are read back."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from indexfeed.model.acl import EVERYBODY, PUBLIC, Acl
 from indexfeed.model.document import Document, pack, unpack
 from indexfeed.model.standard_fields import as_text
-from indexfeed.model.target import ALTERED
+from indexfeed.model.target import ALTERED, hash_of_acl
 from indexfeed.targets.engines.naming import Names, Place
 from indexfeed.targets.engines.placing import Placing
 from indexfeed.targets.engines.server import Kind, Server, Values
@@ -50,10 +50,7 @@ class Codec:
         own = self._own
         if not own.allow:
             return EVERYBODY.digest
-        try:
-            return _acl_hash(*(tuple(listed(held.get(name or ""))) for name in (own.allow, own.deny)))
-        except (ValueError, TypeError):
-            return ALTERED
+        return hash_of_acl(*(tuple(map(str, listed(held.get(name or "")))) for name in (own.allow, own.deny)))
 
     def content_hash(self, held: Values) -> str | None:
         """The one that it was sent with, if it is still as it was sent. None if the index keeps none."""
@@ -129,8 +126,3 @@ def _kind(value: Any) -> Kind:
     if type(value) is int:
         return "integer" if -(2**63) <= value < 2**63 else "text"
     return "number" if isinstance(value, float | Decimal) and math.isfinite(value) else "text"
-
-
-@lru_cache(65_536)
-def _acl_hash(allow: Iterable[str], deny: Iterable[str]) -> str:
-    return Acl(allow, deny).digest

@@ -63,6 +63,9 @@ class Snapshot:
     def term(self, field: str, value: str) -> Query:
         return Query.term_query(self.schema, field, value, "basic")
 
+    def count(self, query: Query) -> int:
+        return int(self.searcher.search(query, 1).count)  # type: ignore[attr-defined]
+
     def record(self, address: DocAddress) -> Record:
         return decode_record(self._stored(address))
 

@@ -1,13 +1,31 @@
 """The `local` target."""
 
+import shutil
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tantivy import Query
+from xxhash import xxh3_128_hexdigest
 
 from indexfeed.model.context import Context
 from indexfeed.model.errors import TargetError, describe
 from indexfeed.model.search import Results, Search
-from indexfeed.model.target import Fault, Holding, Listable, Operation, Searchable, Target
+from indexfeed.model.target import (
+    ALTERED,
+    Fault,
+    Holding,
+    Listable,
+    Operation,
+    Rebuildable,
+    Searchable,
+    Target,
+    hash_of_acl,
+)
+from indexfeed.targets.local import generations
+from indexfeed.targets.local.layout import LAYOUT_KEY
 from indexfeed.targets.local.record import Record, key_prefix
 from indexfeed.targets.local.searching import nothing_found, run_search
 from indexfeed.targets.local.settings import LocalSettings
@@ -15,15 +33,17 @@ from indexfeed.targets.local.store import Snapshot, open_index, translated_error
 from indexfeed.targets.local.writer import Writer, fits
 
 
-class LocalTarget(Target[LocalSettings], Listable, Searchable):
+class LocalTarget(Target[LocalSettings], Listable, Searchable, Rebuildable):
     """An embedded index in a folder. Any number of processes can search it while one writes."""
 
     settings_model = LocalSettings
     writes_at_once = 1
 
-    def __init__(self, settings: LocalSettings, context: Context) -> None:
+    def __init__(self, settings: LocalSettings, context: Context, folder: Path | None = None) -> None:
         super().__init__(settings, context)
         self._path = settings.path or context.state_folder / "index"
+        self._folder = folder
+        """Of a successor."""
         self._mutex = threading.Lock()
         self._writer: Writer | None = None
         self._failure: str | None = None
@@ -50,9 +70,32 @@ class LocalTarget(Target[LocalSettings], Listable, Searchable):
     def holdings(self, source: str) -> Iterator[Sequence[Holding]]:
         with self._reading() as snapshot:
             if snapshot:
-                mine = snapshot.term("job", self.context.job).and_must_match(snapshot.term("source", source))
-                for batch in snapshot.records(mine):
+                for batch in snapshot.records(self._of(snapshot, source)):
                     yield list(map(_holding, batch))
+
+    def count(self, source: str) -> int:
+        with self._reading() as snapshot:
+            return snapshot.count(self._of(snapshot, source)) if snapshot else 0
+
+    def size(self) -> int:
+        with self._reading() as snapshot:
+            return snapshot.searcher.num_docs - snapshot.count(snapshot.term("key", LAYOUT_KEY)) if snapshot else 0
+
+    def successor(self) -> "LocalTarget":
+        with self._writing():  # the lock, which is kept, holds off every other job and rebuild
+            return LocalTarget(self.settings, self.context, generations.fresh(self._path))
+
+    def give_way_to(self, successor: Target[Any]) -> None:
+        assert isinstance(successor, LocalTarget) and successor._folder
+        with successor._writing(), translated_errors(self._path):
+            generations.switch(self._path, successor._folder)
+        self.close()
+        generations.remove_all_but(self._path, successor._folder)
+
+    def discard(self) -> None:
+        if self._folder and self._folder != generations.current(self._path):
+            self.close()
+            shutil.rmtree(self._folder, ignore_errors=True)
 
     def look_up(self, source: str, ids: Collection[str]) -> list[Holding]:
         prefix = key_prefix(self.context.job, source)
@@ -74,8 +117,23 @@ class LocalTarget(Target[LocalSettings], Listable, Searchable):
     @contextmanager
     def _reading(self) -> Iterator[Snapshot | None]:
         with translated_errors(self._path):
-            index = open_index(self._path)
-            yield Snapshot(index) if index else None
+            yield self._snapshot()
+
+    def _snapshot(self) -> Snapshot | None:
+        """A rebuild may take the index away while it is being opened."""
+        folder = self._place()
+        try:
+            snapshot = Snapshot(index) if (index := open_index(folder)) else None
+        except (ValueError, OSError):
+            if folder == self._place():
+                raise
+        return snapshot if folder == self._place() else self._snapshot()
+
+    def _place(self) -> Path:
+        return self._folder or generations.current(self._path)
+
+    def _of(self, snapshot: Snapshot, source: str) -> Query:
+        return snapshot.term("job", self.context.job).and_must_match(snapshot.term("source", source))
 
     @contextmanager
     def _writing(self) -> Iterator[Writer]:
@@ -85,7 +143,7 @@ class LocalTarget(Target[LocalSettings], Listable, Searchable):
                 raise TargetError(self._failure)
             try:
                 with translated_errors(self._path):
-                    self._writer = self._writer or Writer(self._path, self.context.job, self.settings)
+                    self._writer = self._writer or Writer(self._place(), self.context.job, self.settings)
                     yield self._writer
             except BaseException as error:
                 self._failure = describe(error)
@@ -93,4 +151,5 @@ class LocalTarget(Target[LocalSettings], Listable, Searchable):
 
 
 def _holding(record: Record) -> Holding:
-    return Holding(record.id, record.content_hash, record.acl_hash)
+    intact = xxh3_128_hexdigest(record.packed) == record.content_hash
+    return Holding(record.id, record.content_hash if intact else ALTERED, hash_of_acl(record.allow, record.deny))

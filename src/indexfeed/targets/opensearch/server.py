@@ -108,6 +108,7 @@ class OpenSearchServer(Server):
             self._api.call("PUT", f"{self._path}/_mapping", {"_meta": meta})
 
     def count(self, condition: Condition) -> int:
+        _whole(self._api.call("POST", f"{self._path}/_refresh"))
         return int(_whole(self._api.call("POST", f"{self._path}/_count", {"query": spelt(condition, False)}))["count"])
 
     def documents(self, condition: Condition) -> Iterator[list[tuple[str, Values]]]:

@@ -1,22 +1,35 @@
 """The `opensearch` and `elasticsearch` targets."""
 
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from indexfeed.clients.http import HttpClient
 from indexfeed.model.errors import TargetError
+from indexfeed.model.target import KeepsPrincipals
 from indexfeed.targets.engines.target import EngineTarget
+from indexfeed.targets.engines.writing import Writing
+from indexfeed.targets.opensearch import principals
 from indexfeed.targets.opensearch.api import Api
 from indexfeed.targets.opensearch.server import OpenSearchServer
 from indexfeed.targets.opensearch.settings import OpenSearchSettings
 
 
-class OpenSearchTarget(EngineTarget[OpenSearchSettings]):
+class OpenSearchTarget(EngineTarget[OpenSearchSettings], KeepsPrincipals):
     """An index in OpenSearch 2 or 3."""
 
     settings_model = OpenSearchSettings
 
     def connect(self) -> OpenSearchServer:
         return OpenSearchServer(self._api, self.settings, self.settings.index)
+
+    @property
+    def keeps_principals(self) -> bool:
+        return self.settings.principals_index is not None
+
+    def keep_principals(self, version: str, users: Iterable[tuple[str, Sequence[str]]]) -> None:
+        plain = self.settings.model_copy(update={"pipeline": None})
+        server = OpenSearchServer(self._api, plain, str(plain.principals_index))
+        principals.keep(server, Writing(server, plain), self.context, version, users)
 
     @cached_property
     def _api(self) -> Api:

@@ -1,14 +1,16 @@
 """A user, expanded to the principals that they act as."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from indexfeed.job.job_file import Section
 from indexfeed.job.parts import Parts
+from indexfeed.ledger.ledger import Ledger
 from indexfeed.ledger.memberships import DirectoryState
 from indexfeed.ledger.source_ledger import SourceState
 from indexfeed.model.acl import PUBLIC, check_principal
 from indexfeed.model.errors import JobError, LedgerError
-from indexfeed.model.gates import passes
+from indexfeed.model.gates import Gates, passes
 from indexfeed.model.naming import fold
 
 
@@ -54,10 +56,18 @@ def _find_reader(parts: Parts, name: str) -> Reader:
         _require_present_names(parts, directory, section, states[directory])
     for source in parts.file.sources.keys() & books.keys():
         _require_present_names(parts, source, parts.file.sources[source], books[source].state)
-    groups = parts.ledger.memberships.groups_of(user)
+    return expand(parts.ledger, user, known_rules(parts.ledger))
+
+
+def known_rules(ledger: Ledger) -> dict[str, Gates]:
+    """By derived group."""
+    return {group: gates for book in ledger.sources().values() for group, gates in book.acls.rules().items()}
+
+
+def expand(ledger: Ledger, user: str, rules: Mapping[str, Gates]) -> Reader:
+    groups = ledger.memberships.groups_of(user)
     principals = Reader(user, groups).principals
-    rules = (rule for book in books.values() for rule in book.acls.rules().items())
-    return Reader(user, groups | {group: user for group, gates in rules if passes(gates, principals)})
+    return Reader(user, groups | {group: user for group, gates in rules.items() if passes(gates, principals)})
 
 
 def _require_present_names(parts: Parts, name: str, section: Section, state: DirectoryState | SourceState) -> None:

@@ -1,0 +1,21 @@
+"""`indexfeed filter`."""
+
+from indexfeed.cli import output
+from indexfeed.cli.invocation import OK, Anonymous, Invocation, User
+from indexfeed.model.errors import JobError
+
+
+def filter(call: Invocation, user: User = None, anonymous: Anonymous = False) -> int:
+    """Print the filter that your own search application adds to one user's queries."""
+    from indexfeed.job.reader import choose_reader
+    from indexfeed.query.search import filter_for
+
+    with call.parts() as parts:
+        if (reader := choose_reader(parts, user, anonymous)) is None:
+            raise JobError("say whose filter: --as USER or --anonymous")
+        found = filter_for(parts, reader)
+    if isinstance(found, str) and not call.json:
+        output.verbatim(found)
+    else:
+        output.json(found)
+    return OK

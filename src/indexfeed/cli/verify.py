@@ -1,0 +1,47 @@
+"""`indexfeed verify`."""
+
+from typing import Annotated
+
+import typer
+
+from indexfeed.cli import output
+from indexfeed.cli.invocation import INTERRUPTED, Invocation, Sources, exit_status
+from indexfeed.cli.running import explain, watched
+
+
+def verify(
+    call: Invocation,
+    sources: Sources = None,
+    repair: Annotated[bool, typer.Option("--repair", help="Mend what differs, by a sync of those sources.")] = False,
+) -> int:
+    """Compare the live index with the ledger: missing, extra and stale documents, and wrong permissions."""
+    from indexfeed.sync import repair as repairing
+    from indexfeed.sync import verify as verifying
+    from indexfeed.sync.options import Interrupted
+
+    try:
+        with watched() as control, call.parts(create=repair) as parts:
+            result = (repairing.repair if repair else verifying.verify)(parts, sources or (), control)
+    except Interrupted:
+        raise KeyboardInterrupt from None
+    counts = ("checked", *verifying.FINDINGS)
+    if call.json:
+        output.json(result)
+    else:
+        rows = [*result.sources.items(), *([("left after repair", result.remaining)] if result.remaining else [])]
+        output.table(
+            ["source", *(count.replace("_", " ") for count in counts), "status"],
+            ([name, *(getattr(row, count) for count in counts), output.status(row.status)] for name, row in rows),
+        )
+        for name, drift in result.sources.items():
+            for finding, ids in drift.examples.items():
+                more = ", …" if getattr(drift, finding) > len(ids) else ""
+                output.line(f"{name}: {finding.replace('_', ' ')}: {', '.join(ids)}{more}")
+    for note in result.notes:
+        output.notice(note)
+    if result.repair:
+        explain(result.repair)
+        return INTERRUPTED if result.repair.interrupted else exit_status(result.status, result.repair.job_error)
+    if result.status != "ok":
+        output.notice("`indexfeed verify --repair` mends this")
+    return exit_status(result.status, job_error=False)

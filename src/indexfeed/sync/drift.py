@@ -1,0 +1,34 @@
+"""The ledger's items beside what the target really holds."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from indexfeed.clients.scratch import scratch_database
+from indexfeed.ledger.item import Item
+from indexfeed.ledger.source_ledger import SourceLedger
+from indexfeed.model.outcomes import id_fault
+from indexfeed.model.target import Holding, Listable
+
+_BATCH = 2000
+
+Pair = tuple[Item | None, Holding | None]
+
+
+def side_by_side(book: SourceLedger, target: Listable) -> Iterator[list[Pair]]:
+    """Every item with its holding, and then the holdings that have no item. Items may be saved between batches."""
+    if not target.lists_all:
+        for page in book.pages("all"):
+            found = {holding.id: holding for holding in target.look_up(book.name, [item.id for item in page])}
+            yield [(item, found.get(item.id)) for item in page]
+        return
+    with closing(scratch_database("held (id TEXT PRIMARY KEY, content TEXT, acl TEXT)")) as held:
+        for batch in target.holdings(book.name):
+            rows = [(one.id, one.content_hash, one.acl_hash) for one in batch if not id_fault(one.id)]
+            held.executemany("REPLACE INTO held VALUES (?, ?, ?)", rows)
+        for page in book.pages("all"):
+            rows = [held.execute("SELECT * FROM held WHERE id = ?", (item.id,)).fetchone() for item in page]
+            held.executemany("DELETE FROM held WHERE id = ?", [(item.id,) for item in page])
+            yield [(item, Holding(*row) if row else None) for item, row in zip(page, rows, strict=True)]
+        extras = held.execute("SELECT * FROM held")
+        while rows := extras.fetchmany(_BATCH):
+            yield [(None, Holding(*row)) for row in rows]

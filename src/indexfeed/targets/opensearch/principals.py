@@ -1,0 +1,45 @@
+"""An index with one document for each user, for a terms lookup."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from indexfeed.model.context import Context
+from indexfeed.model.digest import digest
+from indexfeed.model.errors import TargetError
+from indexfeed.model.target import Rejected, Unconfirmed
+from indexfeed.targets.engines.conditions import All
+from indexfeed.targets.engines.server import Action, Server
+from indexfeed.targets.engines.writing import Writing
+
+_FIELD = "principals"
+_BATCH = 1000
+
+
+def keep(
+    server: Server, writing: Writing, context: Context, version: str, users: Iterable[tuple[str, Sequence[str]]]
+) -> None:
+    """Writes only what differs, and nothing is even read while `version` and the number of users are as stored."""
+    if server.schema() is None:
+        server.create()
+    markers, count = server.markers(), server.count(All())
+    if markers.keys() - {context.job} or (count and not markers):
+        raise context.error("principals_index", "holds another job's or program's documents; give this job its own")
+    if markers.get(context.job, {}).get(_FIELD) == f"{version}:{count}":
+        return
+    server.add_fields({_FIELD: "stored"}, None)
+    server.commit(context.job, _FIELD, "unfinished")
+    held = {id: digest(values.get(_FIELD)) for batch in server.documents(All()) for id, values in batch}
+    changed = (Action("put", user, {_FIELD: now}) for user, now in users if held.pop(user, None) != digest(now))
+    sure = _send(writing, changed) & _send(writing, [Action("delete", user) for user in held])
+    server.commit(context.job, _FIELD, f"{version}:{server.count(All())}" if sure else "unfinished")
+
+
+def _send(writing: Writing, actions: Iterable[Action]) -> bool:
+    """Returns False if a copy of one may still land."""
+    waiting, sure = iter(actions), True
+    while batch := list(islice(waiting, _BATCH)):
+        for action, result in zip(batch, writing.send(batch), strict=True):
+            if isinstance(result, Rejected | Unconfirmed):
+                raise TargetError(f"the principals of {action.id} were not stored: {result.reason}")
+            sure = sure and result is None
+    return sure

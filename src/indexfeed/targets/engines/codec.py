@@ -27,6 +27,7 @@ class Codec:
         """`seed` stands for the settings that shape a document. Under others, every document counts as altered."""
         self._names, self._own, self._placing, self._seed = names, names.own, placing, seed
         self._convert: dict[Kind, Callable[[Any], object]] = {"date": server.moment, "number": float, "text": as_text}
+        self._keeps = server.keeps
         self._is_left_out = lru_cache(10_000)(names.is_left_out)
 
     def values(self, documents: Sequence[Document], hashes: Sequence[str], make: bool = True) -> list[Values | str]:
@@ -68,7 +69,8 @@ class Codec:
             return content_hash if stamp in str(single(held.get(own.hash))) else ALTERED
         if isinstance(sent, str):
             return ALTERED
-        same = all(listed(held.get(name)) == listed(value) for name, value in sent.items() if name != own.words)
+        sent.pop(own.words or "", None)
+        same = all(self._keeps(name, listed(value), listed(held.get(name))) for name, value in sent.items())
         return content_hash if same else ALTERED
 
     def document(self, id: str, held: Values) -> Document:

@@ -108,6 +108,10 @@ class Server(ABC):
     def moment(self, value: date) -> str:
         """A date or timestamp in the form that the server takes, and gives back. One without a zone is in UTC."""
 
+    def keeps(self, name: str, sent: list[Any], held: list[Any]) -> bool:
+        """Whether a field that was given the values `sent` would read back as `held`."""
+        return sent == held
+
     @abstractmethod
     def encode(self, action: Action) -> bytes: ...
 

@@ -21,6 +21,7 @@ from indexfeed.targets.engines.settings import EngineSettings
 from indexfeed.targets.jsonl import JsonlSettings
 from indexfeed.targets.local.settings import FieldSettings, LocalSettings
 from indexfeed.targets.opensearch.settings import OpenSearchSettings
+from indexfeed.targets.solr.settings import SolrSettings
 
 SECTIONS = {
     "Top level": JobSettings,
@@ -42,6 +43,7 @@ SECTIONS = {
     "A local target's `fields.NAME`": FieldSettings,
     'Targets `type = "opensearch"`, `"elasticsearch"` and `"solr"`': EngineSettings,
     'Only `"opensearch"` and `"elasticsearch"`': OpenSearchSettings,
+    'Only `"solr"`': SolrSettings,
     'Target `type = "jsonl"`': JsonlSettings,
     'Directory `type = "sql"`': SqlDirectorySettings,
     'Directory `type = "file"`': FileDirectorySettings,

@@ -4,6 +4,7 @@ import shutil
 import socket
 import time
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlencode
 from uuid import uuid4
@@ -27,7 +28,8 @@ def port_with_room_for_zookeeper():
 class Solr(Engine):
     """User-managed, with the `_default` configset in its home; or SolrCloud, with the ZooKeeper that it embeds.
 
-    User-managed cores that are made from one configset share its files, and so their schema.
+    User-managed cores that are made from one configset share its files, and so their schema. So each new index gets a
+    copy under its own name, as an administrator would make it.
     """
 
     type = "solr"
@@ -55,6 +57,25 @@ class Solr(Engine):
         ] == "In Progress":
             time.sleep(0.01)
         assert state["restorestatus"]["status"] == "success", state
+
+    def new_index(self):
+        table = super().new_index()
+        if not self.cloud:
+            copy = shutil.copytree(self.configsets / "_default", self.configsets / table["index"])
+            for path in [copy, *copy.rglob("*")] if self._user else ():
+                shutil.chown(path, self.configsets.owner())
+        return table
+
+    def drop_indexes(self, keep=0):
+        names = self.names[keep:]
+        super().drop_indexes(keep)
+        for name in () if self.cloud else names:
+            shutil.rmtree(self.configsets / name, ignore_errors=True)
+
+    @cached_property
+    def configsets(self):
+        home = Path(self.ok("GET", "/admin/info/system")["solr_home"]) if self.borrowed else self.folder / "home"
+        return home / "configsets"
 
     def _configure(self):
         shipped = find_solr() / "libexec/apache-solr/server/solr"

@@ -1,0 +1,1 @@
+"""The `solr` target."""

@@ -1,0 +1,201 @@
+"""Making, swapping and removing indexes: cores of a user-managed Solr, and collections in SolrCloud."""
+
+import re
+import time
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from typing import Any
+
+from indexfeed.model.errors import JobError, TargetError
+from indexfeed.targets.solr.api import WIPED, Api, Refused
+
+_OURS = "-indexfeed-"
+_SHARED = "_default"
+
+
+class Admin(ABC):
+    """A successor shares the configset of the index that it is to replace."""
+
+    def __init__(self, api: Api, index: str) -> None:
+        self._api, self._index = api, index
+
+    @abstractmethod
+    def create(self, configset: str) -> bool:
+        """False if another process was quicker."""
+
+    @abstractmethod
+    def successor(self) -> str: ...
+
+    @abstractmethod
+    def swap_in(self, successor: str) -> None: ...
+
+    @abstractmethod
+    def discard(self, successor: str) -> None:
+        """Unless it serves."""
+
+    @abstractmethod
+    def reload(self, name: str) -> None: ...
+
+    def _new_name(self) -> str:
+        return f"{self._index}{_OURS}{time.time_ns() // 1000}"
+
+    def _is_successor(self, name: str) -> bool:
+        return bool(re.fullmatch(rf"{re.escape(self._index)}{_OURS}\d+", name))
+
+
+def admin_of(api: Api, index: str) -> Admin:
+    try:
+        api.get("/admin/collections", action="LISTALIASES")
+    except Refused as refusal:
+        if refusal.status == 400:
+            return Cores(api, index)
+        if refusal.status == 404:
+            raise TargetError("there is no Solr at target.url; it is like http://HOST:8983/solr") from None
+        raise
+    return Collections(api, index)
+
+
+class Cores(Admin):
+    def create(self, configset: str) -> bool:
+        """No request copies a configset here, and cores that are made from one share its schema."""
+        try:
+            self._call("CREATE", name=self._index, configSet=self._index if configset == _SHARED else configset)
+        except Refused as refusal:
+            if self._is_made_by_another(refusal):
+                return False
+            if "Could not load configuration from directory" not in refusal.reason:
+                raise
+            with suppress(Refused):  # Solr would go on reporting the failure
+                self._call("UNLOAD", core=self._index)
+            raise JobError(
+                f'target.index: Solr has no core "{self._index}", nor a configset of its own to make it from; run '
+                f"`bin/solr create -c {self._index}` on the server, or copy configsets/{_SHARED} there to "
+                f"configsets/{self._index if configset == _SHARED else configset}"
+            ) from None
+        return True
+
+    def successor(self) -> str:
+        status = self._call("STATUS", indexInfo="false")
+        for name in filter(self._is_successor, [*status["status"], *status.get("initFailures", ())]):
+            self.discard(name)
+        old, name = self._status(self._index), self._new_name()
+        self._call("CREATE", name=name, configSet=self._configset(), config=old.get("config"), schema=old.get("schema"))
+        return name
+
+    def swap_in(self, successor: str) -> None:
+        new = self._status(successor).get("instanceDir")
+        for _ in range(3):  # a request that had to be repeated may have swapped them back
+            self._call("SWAP", core=self._index, other=successor)
+            if self._status(self._index).get("instanceDir") == new:
+                return self.discard(successor)  # that is now the old one's name
+        raise TargetError("Solr did not swap the cores")
+
+    def discard(self, successor: str) -> None:
+        status = self._call("STATUS", core=successor, indexInfo="false")
+        if (folder := status["status"].get(successor, {}).get("instanceDir")) is None:
+            if successor in status.get("initFailures", ()):
+                self._call("UNLOAD", core=successor)
+            return
+        holds_config = self._configset().startswith(folder.rstrip("/\\"))
+        self._call("UNLOAD", core=successor, deleteDataDir="true", deleteInstanceDir=str(not holds_config).lower())
+
+    def reload(self, name: str) -> None:
+        self._call("RELOAD", core=name)
+
+    def _is_made_by_another(self, refusal: Refused) -> bool:
+        for _ in range(100 if "Already creating" in refusal.reason else 1):
+            if self._status(self._index).get("startTime"):
+                return True
+            time.sleep(0.1)
+        return False
+
+    def _configset(self) -> str:
+        """Its folder. Solr names that only in the answer for a file that is not in it."""
+        try:
+            self._api.get(f"/{self._index}/admin/file", file="indexfeed-absent")
+        except Refused as refusal:
+            if found := re.search(r"\[(.+?)(?:[/\\]conf)?[/\\]indexfeed-absent\]", refusal.reason):
+                return found[1]
+            raise
+        raise TargetError("Solr does not say where the core's configuration is")
+
+    def _status(self, core: str) -> Any:
+        return self._call("STATUS", core=core, indexInfo="false")["status"].get(core, {})
+
+    def _call(self, action: str, **params: object) -> Any:
+        return self._api.get("/admin/cores", action=action, **params)
+
+
+class Collections(Admin):
+    def create(self, configset: str) -> bool:
+        copy = self._new_name()
+        self._api.get("/admin/configs", action="CREATE", name=copy, baseConfigSet=configset)
+        try:
+            self._call("CREATE", name=self._index, numShards=1, **{"collection.configName": copy})
+        except Refused as refusal:
+            with suppress(Refused):
+                self._api.get("/admin/configs", action="DELETE", name=copy)
+            if "already exists" not in refusal.reason:
+                raise
+            return False
+        return True
+
+    def successor(self) -> str:
+        aliases, name = self._aliases(), self._new_name()
+        old = self._serving(aliases)
+        for other in filter(self._is_successor, self._call("LIST")["collections"]):
+            self.discard(other)
+        state = self._call("CLUSTERSTATUS", collection=old)["cluster"]["collections"][old]
+        router, shards = state.get("router", {}), [n for n, one in state["shards"].items() if one["state"] == "active"]
+        types = [replica.get("type", "NRT").lower() for replica in state["shards"][shards[0]]["replicas"].values()]
+        shape = {"shards": ",".join(shards)} if router.get("name") == "implicit" else {"numShards": len(shards)}
+        self._call(
+            "CREATE",
+            name=name,
+            waitForFinalState="true",
+            **shape,
+            **{f"{kind}Replicas": types.count(kind) for kind in ("nrt", "tlog", "pull")},
+            **{f"router.{key}": value for key, value in router.items()},
+            **{key: value for key, value in state.items() if key.startswith("property.")},
+            **{"collection.configName": state["configName"]},
+        )
+        return name
+
+    def swap_in(self, successor: str) -> None:
+        """An alias may have a collection's name, and then hides it."""
+        aliases = self._aliases()
+        old = self._serving(aliases)
+        for alias, names in ({self._index: [old]} | aliases).items():
+            if old in names:
+                self._call("CREATEALIAS", name=alias, collections=",".join(successor if n == old else n for n in names))
+        if self._serving(self._aliases()) != successor:
+            raise TargetError("Solr did not move the alias to the new collection")
+        self._call("DELETE", name=old, followAliases="false")
+
+    def discard(self, successor: str) -> None:
+        serves = any(successor in names for names in self._aliases().values())
+        if not serves and successor in self._call("LIST")["collections"]:
+            self._call("DELETE", name=successor)
+
+    def reload(self, name: str) -> None:
+        self._call("RELOAD", name=name, followAliases="true")
+
+    def check(self) -> None:
+        """Writes would go to the first of several collections, and reads to them all."""
+        if len(names := self._aliases().get(self._index, ())) > 1:
+            raise TargetError(f'"{self._index}" stands for {len(names)} collections; name one, or an alias of one')
+
+    def _aliases(self) -> dict[str, list[str]]:
+        return {name: names.split(",") for name, names in self._call("LISTALIASES").get("aliases", {}).items()}
+
+    def _serving(self, aliases: dict[str, list[str]]) -> str:
+        name = aliases.get(self._index, [self._index])[0]
+        if name not in self._call("LIST")["collections"]:
+            raise TargetError(f'"{self._index}" is an alias of an alias' if name in aliases else WIPED)
+        return name
+
+    def _call(self, action: str, **params: object) -> Any:
+        answer = self._api.get("/admin/collections", action=action, **params)
+        if answer.get("failure"):
+            raise Refused(action, 500, str(answer["failure"])[:1000])
+        return answer

@@ -1,0 +1,118 @@
+"""Conditions and sorting in Solr's standard query syntax. Users' text is only ever a value."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from indexfeed.targets.engines.conditions import All, Between, Condition, Either, Exists, Ids, Phrase, Prefix, Terms
+from indexfeed.targets.engines.server import Sort
+from indexfeed.targets.solr.layout import Layout
+
+_EVERYTHING, _NOTHING = "*:*", "(*:* -*:*)"
+_NOT_PLAIN_IN_A_VALUE = re.compile(r"[^A-Za-z0-9_.,:@/|-]")
+_NOT_PLAIN_IN_A_NAME = re.compile(r"[^A-Za-z0-9_]")
+_INT = 2**31
+_EPOCH = datetime(1970, 1, 1)
+
+
+@dataclass
+class Speller:
+    """What it spells needs no other parameter, and means the same under any `q.op`."""
+
+    layout: Layout | None = None
+    """With it, a field that the index lacks matches nothing. Without it, Solr refuses the query."""
+    is_loose: bool = False
+    """A phrase's unfinished last word may stand anywhere in the field."""
+    lacked: bool = False
+    """It has met a field that the layout lacks."""
+
+    def spelt(self, condition: Condition) -> str:
+        match condition:
+            case All(parts, but):
+                wanted = [f"+{self.spelt(one)}" for one in parts] or [f"+{_EVERYTHING}"]
+                return f"({' '.join([*wanted, *(f'-{self.spelt(one)}' for one in but)])})"
+            case Either(parts):
+                return f"({' OR '.join(map(self.spelt, parts))})" if parts else _NOTHING
+            case Ids(ids):
+                return self._terms(self.layout.key if self.layout else "id", ids)
+        if self.layout and condition.field not in self.layout.specs:
+            self.lacked = True
+            return _NOTHING
+        match condition:
+            case Phrase(field, text, weight):
+                return f"{_parsed_by('field', f=field, v=text)}^{weight}"
+            case Prefix(field, "", start, weight):
+                return f"{_parsed_by('prefix', f=field, v=start)}^{weight}"
+            case Prefix(field, before, start, weight) if self.is_loose:
+                return self.spelt(All([Phrase(field, before, weight), Prefix(field, "", start, weight)]))
+            case Prefix(field, before, start, weight):
+                phrase = " ".join(re.findall(r"\w+", f"{before} {start}".lower()))
+                return _parsed_by("complexphrase", df=field, v=f'"{phrase}*"') + f"^{weight}"
+            case Terms(field, values):
+                return self._terms(field, values)
+            case Between(field, None, None, _) | Exists(field):
+                return f"{_escaped(field, _NOT_PLAIN_IN_A_NAME)}:*"
+        return self._between(condition)
+
+    def _terms(self, field: str, values: Sequence[str | bool | int]) -> str:
+        """One clause, however many they are."""
+        kind = self._class(field)
+        fitting = (one for one in values if not ("Int" in kind and isinstance(one, int) and not -_INT <= one < _INT))
+        if not (texts := [str(one).lower() if isinstance(one, bool) else str(one) for one in fitting]):
+            return _NOTHING
+        used = set("".join(texts))
+        separator = next(one for one in itertools.chain(",|", map(chr, itertools.count(0xE000))) if one not in used)
+        params = {} if separator == "," else {"separator": separator}
+        is_indexed = not self.layout or self.layout.specs[field].get("indexed")
+        if kind == "SortableTextField" or (kind == "StrField" and not is_indexed):
+            params["method"] = "docValuesTermsFilter"
+        return _parsed_by("terms", f=field, **params, v=separator.join(texts))
+
+    def _between(self, between: Between) -> str:
+        low, high = between.low, between.high
+        if "Int" in self._class(between.field):  # Solr refuses a bound that the field could not hold
+            low, high = max(-_INT, -_INT if low is None else low), min(_INT - 1, _INT if high is None else high)
+        if low is not None and high is not None and low > high:
+            return _NOTHING
+        first, last = (
+            "*" if end is None else f'"{instant(_EPOCH + timedelta(milliseconds=end)) if between.is_date else end}"'
+            for end in (low, high)
+        )
+        return f"{_escaped(between.field, _NOT_PLAIN_IN_A_NAME)}:[{first} TO {last}]"
+
+    def _class(self, field: str) -> str:
+        return self.layout.class_of(field) if self.layout else ""
+
+
+def sorting(sort: Sort, layout: Layout) -> dict[str, str]:
+    """The request's parameters. A field's own `sortMissingLast` may say anything, so a first key decides that."""
+    order, pick = ("desc", "max") if sort.descending else ("asc", "min")
+    keys = [layout.sorted_by(name) for name in sort.fields]
+    if len(keys) > 1 and not sort.is_text:
+        first, *others = (f"field('{_escaped(name)}',{pick})" for name in reversed(keys))
+        for other in others:
+            first = f"def({other},{first})"
+        keys = [first]
+    present = Speller(layout).spelt(Either([Exists(name) for name in sort.fields]))
+    return {"sort": ",".join(["exists(query($present)) desc", *(f"{key} {order}" for key in keys)]), "present": present}
+
+
+def instant(utc: datetime) -> str:
+    """As Solr itself writes one."""
+    return utc.replace(tzinfo=None).isoformat(timespec="milliseconds").removesuffix(".000") + "Z"
+
+
+def _parsed_by(parser: str, **params: str) -> str:
+    quoted = " ".join(f"{name}='{_escaped(value)}'" for name, value in params.items())
+    return f"({{!{parser} {quoted}}})"
+
+
+def _escaped(text: str, odd: re.Pattern[str] = _NOT_PLAIN_IN_A_VALUE) -> str:
+    """Solr expands `${…}` before it parses, and knows no escape for that. So no such character is sent as itself."""
+
+    def units(found: re.Match[str]) -> str:
+        return "\\u" + found[0].encode("utf-16-be", "surrogatepass").hex(" ", 2).replace(" ", "\\u")
+
+    return odd.sub(units, text)

@@ -1,0 +1,80 @@
+"""The field types and fields that we add, as commands of the Schema API."""
+
+from collections.abc import Container, Mapping
+from typing import Any
+
+from indexfeed.targets.engines.server import Recipe
+
+TEXT_TYPE = "indexfeed_text"
+EXACT, SORTED = "__exact", "__sorted"
+"""They end the names of a label's copies: for facets, and for sorting."""
+OVERFLOW = "__more"
+"""It ends the name of the stored field that feeds the field of words. An atomic update empties a copy's target."""
+
+_LONGEST_COPY = 256
+_TYPES: dict[str, dict[str, Any]] = {
+    "indexfeed_string": {"class": "solr.StrField"},
+    "indexfeed_integer": {"class": "solr.LongPointField"},
+    "indexfeed_number": {"class": "solr.DoublePointField"},
+    "indexfeed_date": {"class": "solr.DatePointField"},
+    "indexfeed_boolean": {"class": "solr.BoolField"},
+}
+_FOLDING = [{"name": "lowercase"}, {"name": "asciiFolding"}]
+_PROSE = {"type": TEXT_TYPE}
+_STORED = {"type": "indexfeed_string", "indexed": False, "docValues": False}
+_FIELDS: dict[Recipe, dict[str, Any]] = {
+    "prose": _PROSE,
+    "label": _PROSE,
+    "text": _PROSE,
+    "words": _PROSE | {"stored": False},
+    "keyword": {"type": "indexfeed_string", "docValues": True},
+    "stored": _STORED,
+    "integer": {"type": "indexfeed_integer", "docValues": True},
+    "number": {"type": "indexfeed_number", "docValues": True},
+    "date": {"type": "indexfeed_date", "docValues": True},
+    "boolean": {"type": "indexfeed_boolean", "docValues": True},
+}
+_COPIES: dict[str, dict[str, Any]] = {
+    EXACT: {"type": "indexfeed_string", "docValues": True},
+    SORTED: {"type": "indexfeed_sorted", "uninvertible": True},
+}
+
+
+def commands(
+    recipes: Mapping[str, Recipe], words: str | None, language: str, types: Container[str], fields: Container[str]
+) -> dict[str, list[dict[str, Any]]]:
+    """`types` and `fields` are there already. Solr applies all of one request or none, and reloads the core once."""
+    added: dict[str, dict[str, Any]] = {}
+    copies: list[dict[str, Any]] = []
+    for name, recipe in recipes.items():
+        added[name] = _FIELDS[recipe]
+        for ending, spec in _COPIES.items() if recipe in ("label", "text") else ():
+            added[name + ending] = spec | {"stored": False, "useDocValuesAsStored": False}
+            copies.append({"source": name, "dest": name + ending, "maxChars": _LONGEST_COPY})
+        if words and recipe == "text":
+            copies.append({"source": name, "dest": words})
+    if words and words + OVERFLOW not in fields:
+        added[words + OVERFLOW] = _STORED
+        copies.append({"source": words + OVERFLOW, "dest": words})
+    usual = {"indexed": True, "stored": True, "multiValued": True}
+    every = {
+        "add-field-type": [{"name": name, **spec} for name, spec in _types(language).items() if name not in types],
+        "add-field": [{"name": name, **usual, **spec} for name, spec in added.items()],
+        "add-copy-field": copies,
+    }
+    return {command: some for command, some in every.items() if some}
+
+
+def _types(language: str) -> dict[str, dict[str, Any]]:
+    """Words are split at every mark, as in the local index: `annual_report.pdf` has three."""
+    whole = {"splitOnCaseChange": "0", "splitOnNumerics": "0", "stemEnglishPossessive": "0"}
+    stems = [] if language == "none" else [{"name": "snowballPorter", "language": language.capitalize()}]
+    # Its parts follow one another, so the graph is flat and can be indexed.
+    text = {"tokenizer": {"name": "standard"}, "filters": [{"name": "wordDelimiterGraph", **whole}, *_FOLDING, *stems]}
+    return _TYPES | {
+        TEXT_TYPE: {"class": "solr.TextField", "positionIncrementGap": "100", "analyzer": text},
+        "indexfeed_sorted": {
+            "class": "solr.TextField",
+            "analyzer": {"tokenizer": {"name": "keyword"}, "filters": _FOLDING},
+        },
+    }

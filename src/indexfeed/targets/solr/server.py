@@ -1,0 +1,264 @@
+"""One core, collection or alias of Solr."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from indexfeed.model.errors import JobError, TargetError
+from indexfeed.targets.engines.codec import single
+from indexfeed.targets.engines.conditions import All, Condition, having
+from indexfeed.targets.engines.server import Action, Found, Recipe, Schema, Sent, Server, Sort, Values
+from indexfeed.targets.solr import recipes as making
+from indexfeed.targets.solr.admin import Admin, Collections, admin_of
+from indexfeed.targets.solr.api import WIPED, Api, Refused
+from indexfeed.targets.solr.layout import Layout
+from indexfeed.targets.solr.markers import Marker, Shelf, Verdicts
+from indexfeed.targets.solr.queries import Speller, instant, sorting
+from indexfeed.targets.solr.settings import SolrSettings
+from indexfeed.targets.solr.updates import Update, command
+
+_PAGE = 500
+_FACET = {"type": "terms", "limit": 50, "overrequest": 20_000, "refine": True}
+_ATTEMPTS = 3
+
+
+class SolrServer(Server):
+    reserved = ("id", "score", "_version_", "_root_", "_nest_path_", "_text_")
+
+    def __init__(self, api: Api, settings: SolrSettings, name: str) -> None:
+        self._api, self._settings, self._name = api, settings, name
+        self._known: Layout | None = None
+        self._shelf, self._verdicts = Shelf(api, settings.index), Verdicts(self._newest)
+        self._withheld: dict[tuple[str, str], Marker | None] | None = None if name == settings.index else {}
+        """A successor's markers. It shares the configset, so they are stored only when it takes over."""
+        self._has_deleted = False
+        self._committing = threading.Lock()
+
+    def schema(self) -> Schema | None:
+        self._check_nodes()
+        return layout.schema() if (layout := self._read()) else None
+
+    def create(self) -> None:
+        if self._admin.create(self._settings.configset):
+            self._shelf.write(self._name, {(one.job, one.source): None for one in self._shelf.read(self._name)})
+            self._api.post(f"/{self._name}/config", {"set-user-property": {"update.autoCreateFields": "false"}})
+        if (layout := self._read()) and layout.is_mutable:
+            self.add_fields({}, None)
+
+    def add_fields(self, recipes: Mapping[str, Recipe], words: str | None) -> None:
+        for attempt in range(1, _ATTEMPTS + 1):
+            layout = self._layout()
+            lacking = {name: recipe for name, recipe in recipes.items() if name not in layout.specs}
+            if not (commands := making.commands(lacking, words, self._settings.language, layout.classes, layout.specs)):
+                return
+            try:
+                self._api.post(f"/{self._name}/schema", commands)
+            except Refused as refusal:
+                if "already exists" not in refusal.reason or attempt == _ATTEMPTS:
+                    raise
+                if self._read() == layout:  # they came through another core that shares the schema
+                    self._admin.reload(self._name)
+            self._read()
+
+    def moment(self, value: date) -> str:
+        if not isinstance(value, datetime):
+            return instant(datetime(value.year, value.month, value.day))
+        try:
+            return instant(value.astimezone(UTC) if value.tzinfo else value)
+        except OverflowError:
+            return instant(datetime.min if value.year == 1 else datetime.max)
+
+    def keeps(self, name: str, sent: list[Any], held: list[Any]) -> bool:
+        return sent == held or self._layout().keeps(name, sent, held)
+
+    def encode(self, action: Action) -> bytes:
+        return command(action, self._layout())
+
+    def send(self, actions: Sequence[Action], encoded: Sequence[bytes]) -> Sent:
+        self._check_fields()
+        self._has_deleted = self._has_deleted or any(action.verb == "delete" for action in actions)
+        update = Update(self._api, self._name, self._settings.pipeline)
+        return Sent(update.send(actions, encoded), update.repeated)
+
+    def markers(self) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = {}
+        try:
+            stored = self._shelf.read(self._name) if self._withheld is None else list(self._withheld.values())
+        except Refused as refusal:
+            if refusal.status == 404:
+                return {}
+            raise
+        own = self._layout().own
+        is_shared = not (own.job and own.source)  # then anybody's deletes can remove the newest document
+        for marker in filter(None, stored):
+            if text := self._verdicts.text(marker, self._has_deleted or is_shared):
+                found.setdefault(marker.job, {})[marker.source] = text
+        return found
+
+    def commit(self, job: str, source: str, marker: str | None) -> None:
+        with self._committing:
+            self._check_fields()
+            self._api.post(f"/{self._name}/update", {"commit": {}}, **{"update.chain": self._settings.pipeline})
+            stored = Marker(job, source, marker, self._newest(job, source)) if marker else None
+            if stored:
+                self._verdicts.trust(stored)
+            if self._withheld is None:
+                self._shelf.write(self._name, {(job, source): stored})
+            else:
+                self._withheld[job, source] = stored
+
+    def count(self, condition: Condition) -> int:
+        return int(self._select(condition, rows=0)["response"]["numFound"])
+
+    def documents(self, condition: Condition) -> Iterator[list[tuple[str, Values]]]:
+        layout, mark = self._layout(), "*"
+        # What a run sent before it crashed may not be visible yet.
+        self._api.post(f"/{self._name}/update", {"commit": {"softCommit": True}})
+        while True:
+            page = self._select(condition, rows=_PAGE, fl=layout.returned, sort=f"{layout.key} asc", cursorMark=mark)
+            if hits := self._hits(page):
+                yield hits
+            if len(hits) == page["response"]["numFound"] and mark == "*":
+                return
+            if page["nextCursorMark"] == mark:
+                return
+            mark = page["nextCursorMark"]
+
+    def search(
+        self, query: Condition, within: Condition, limit: int, offset: int, sort: Sort | None, facets: Sequence[str]
+    ) -> Found:
+        layout = self._layout()
+        params: dict[str, object] = {"rows": limit, "start": offset, "fl": layout.returned, "sort": "score desc"}
+        params |= sorting(sort, layout) if sort else {}
+        if asked := {f"f{at}": _FACET | {"field": name} for at, name in enumerate(facets)}:
+            params["json.facet"] = msgspec.json.encode(asked).decode()
+        # A phrase's unfinished word is expanded to a clause for each term, and Solr limits those.
+        for spelt in dict.fromkeys(self._spelt(query, is_loose) for is_loose in (False, True)):
+            try:
+                answer = self._select(within, q=spelt, **params)
+            except Refused as error:
+                refusal = error
+            else:
+                counts = {name: self._counts(name, answer, key) for name, key in zip(facets, asked, strict=True)}
+                return Found(answer["response"]["numFound"], self._hits(answer), counts)
+        if "clauses" in refusal.reason.lower() or "maxClauseCount" in refusal.reason:
+            raise JobError("the query has too many words for Solr's maxBooleanClauses")
+        raise refusal
+
+    def filter(self, condition: Condition) -> object:
+        return Speller().spelt(condition)
+
+    def successor(self) -> "SolrServer":
+        return SolrServer(self._api, self._settings, self._admin.successor())
+
+    def give_way_to(self, successor: Server) -> None:
+        assert isinstance(successor, SolrServer)
+        assert successor._withheld is not None
+        # First, for the old documents are older than these markers, and so a crash here leads to a comparison.
+        self._shelf.write(successor._name, successor._withheld)
+        self._admin.swap_in(successor._name)
+        self._known, self._verdicts = None, Verdicts(self._newest)
+
+    def discard(self) -> None:
+        if self._withheld is not None:
+            self._admin.discard(self._name)
+
+    def close(self) -> None:
+        self._api.http.close()
+
+    @cached_property
+    def _admin(self) -> Admin:
+        return admin_of(self._api, self._settings.index)
+
+    def _check_nodes(self) -> None:
+        if self._known:
+            return
+        try:
+            if isinstance(self._admin, Collections):
+                self._admin.check()
+            elif len(self._settings.url) > 1:
+                raise JobError("target.url: user-managed nodes do not pass writes on; name only the leader")
+        except Refused as refusal:
+            if refusal.status != 403:  # an account may be allowed to feed its index, and nothing else
+                raise
+
+    def _check_fields(self) -> None:
+        """An index that was made anew meanwhile would guess types for our fields, under which a deny could miss."""
+        layout = self._layout()
+        names = [name for name in (layout.own.allow, layout.own.deny, layout.own.job) if name and name in layout.specs]
+        found = self._fields(names or [layout.key]) or {}
+        if any(found.get(name, {}).get("type") != layout.specs[name]["type"] for name in names or [layout.key]):
+            raise TargetError(WIPED)
+
+    def _fields(self, names: Sequence[str] = ()) -> dict[str, dict[str, Any]] | None:
+        """These, whether declared or dynamic, or else all that are declared. None if there is no index."""
+        params = {"fl": ",".join(names), "includeDynamic": "true"} if names else {}
+        try:
+            answer = self._api.get(f"/{self._name}/schema/fields", showDefaults="true", **params)
+        except Refused as refusal:
+            if refusal.status == 404:
+                return None
+            raise
+        return {spec["name"]: spec for spec in answer["fields"]}
+
+    def _read(self) -> Layout | None:
+        if (specs := self._fields()) is None:
+            return None
+        if named := [name for name in self._settings.fields.values() if name and name not in specs]:
+            specs |= self._fields(named) or {}
+        whole = self._api.get(f"/{self._name}/schema")["schema"]
+        if "uniqueKey" not in whole:
+            raise JobError("target.index: its schema has no uniqueKey, so no document could be replaced or deleted")
+        copies = [(one["source"], one["dest"]) for one in whole.get("copyFields", ())]
+        if dynamic := [dest for source, dest in copies if source in specs and dest not in specs and "*" not in dest]:
+            specs |= self._fields(dynamic) or {}
+        classes = {one["name"]: one["class"] for one in whole["fieldTypes"]}
+        self._known = Layout(self._settings, whole["uniqueKey"], specs, classes, copies, self._is_mutable())
+        return self._known
+
+    def _is_mutable(self) -> bool:
+        factory = self._api.get(f"/{self._name}/config/schemaFactory")["config"].get("schemaFactory")
+        return not factory or ("Managed" in factory.get("class", "") and str(factory.get("mutable")).lower() != "false")
+
+    def _layout(self) -> Layout:
+        if layout := self._known or self._read():
+            return layout
+        raise TargetError(WIPED)
+
+    def _spelt(self, condition: Condition, is_loose: bool = False) -> str:
+        spelt = (speller := Speller(self._layout(), is_loose)).spelt(condition)
+        if speller.lacked and (layout := self._read()):  # another process may have added the field
+            return Speller(layout, is_loose).spelt(condition)
+        return spelt
+
+    def _select(self, within: Condition, **params: object) -> Any:
+        return self._api.select(self._name, {"fq": self._spelt(within), **params})
+
+    def _newest(self, job: str, source: str) -> int:
+        own = self._layout().own
+        theirs = All(having({own.job: job, own.source: source}))
+        found = self._select(theirs, rows=1, fl="_version_", sort="_version_ desc")["response"]["docs"]
+        return int(found[0]["_version_"]) if found else 0
+
+    def _hits(self, answer: Any) -> list[tuple[str, Values]]:
+        layout, hits = self._layout(), []
+        for held in answer["response"]["docs"]:
+            id = held[layout.key] if layout.key == layout.own.id else held.pop(layout.key)
+            held.pop(layout.overflow, None)
+            hits.append((str(id), {name: single(value) for name, value in held.items() if not name.startswith("_")}))
+        return hits
+
+    def _counts(self, name: str, answer: Any, key: str) -> list[tuple[Any, int]]:
+        buckets = answer.get("facets", {}).get(key, {}).get("buckets", ())
+        if "Date" not in self._layout().class_of(name):
+            return [(one["val"], one["count"]) for one in buckets]
+        counts = []
+        for one in buckets:
+            with suppress(ValueError):  # Solr also has years before 1 and after 9999
+                counts.append((round(datetime.fromisoformat(one["val"]).timestamp() * 1000), one["count"]))
+        return counts

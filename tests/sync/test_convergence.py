@@ -188,6 +188,7 @@ class Machine(RuleBasedStateMachine):
         ("local", "sqlite", 5),
         ("memory", "postgres", 5),
         pytest.param("opensearch", "sqlite", 3, marks=pytest.mark.engines),
+        pytest.param("solr", "sqlite", 3, marks=pytest.mark.engines),
     ],
 )
 def test_any_history_converges(request, engine, ledger, examples):

@@ -66,9 +66,11 @@ def use_everything(ledger):
         state = memberships.DirectoryState("", 1, 0, "", None)
         ledger.memberships.replace("d", state, [[(name, "ann") for name in many], [("x" * 500, "ann"), ("a", "b")]])
         ledger.memberships.groups_of("ann"), ledger.memberships.known_groups(many), ledger.memberships.states()
+        ledger.memberships.users()
         ledger.history.end(ledger.history.begin(["s"], keep=1), Report())
         ledger.history.latest(1)
-        with ledger.copy():
+        with ledger.copy() as copy:
+            ledger.adopt(copy)
             book.drop()
 
 
@@ -107,7 +109,7 @@ def test_recording_leaves_out_nothing_that_uses_the_database(recording):
     functions = [f for f in functions if "connection" in f.__code__.co_varnames + f.__code__.co_cellvars]
     functions += [portable.stamps, portable.get, portable.put]
 
-    assert [f.__name__ for f in functions if f.__code__ not in recording[2]] == ["_walk_at_once"]
+    assert [f.__name__ for f in functions if f.__code__ not in recording[2]] == ["_walk_at_once", "members_within"]
 
 
 def test_portable_path_holds_nothing_that_the_database_refuses(recording, dialect):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from indexfeed.model.digest import digest
 from indexfeed.model.standard_fields import STANDARD_FIELDS, as_moment
 from indexfeed.targets.engines.server import Field, Kind, Recipe, Schema
-from indexfeed.targets.engines.settings import EngineSettings
+from indexfeed.targets.engines.settings import OWN_NAMES, EngineSettings
 
 
 class Own(NamedTuple):
-    """The engine's names for the fields that every document has. None for one that is left out."""
+    """The engine's names for the fields that every document has. None for one that is left out. As in OWN_NAMES."""
 
     title: str | None
     content: str | None
@@ -25,7 +25,6 @@ class Own(NamedTuple):
     words: str | None
 
 
-OWN_NAMES = [role if role in ("title", "content") else f"indexfeed_{role}" for role in Own._fields]
 _OWN_RECIPES: tuple[Recipe, ...] = (
     "label", "prose", "keyword", "keyword", "stored", "keyword", "keyword", "stored", "stored", "words",
 )  # fmt: skip

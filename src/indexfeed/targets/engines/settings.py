@@ -11,6 +11,11 @@ from indexfeed.model.settings import Size, size
 from indexfeed.targets.local.settings import Language
 
 DEFAULT_ID = "{job}/{source}/{id}"
+OWN_NAMES = (
+    "title",
+    "content",
+    *(f"indexfeed_{role}" for role in ("job", "source", "id", "allow", "deny", "hash", "record", "words")),
+)
 
 
 def _template(template: str) -> str:
@@ -74,8 +79,10 @@ class EngineSettings(HttpSettings):
     @field_validator("fields")
     @classmethod
     def _names_are_distinct(cls, fields: dict[str, str | Literal[False]]) -> dict[str, str | Literal[False]]:
-        if twice := [name for name, count in Counter(fields.values()).items() if name and count > 1]:
+        fields = {name.lower(): theirs for name, theirs in fields.items()}
+        given = Counter([*fields.values(), *(name for name in OWN_NAMES if name not in fields)])
+        if twice := [name for name, count in given.items() if name and count > 1]:
             raise ValueError(f'two fields are given the name "{twice[0]}"')
         if fields.get("*"):
             raise ValueError('"*" can only be false')
-        return {name.lower(): theirs for name, theirs in fields.items()}
+        return fields

@@ -45,10 +45,12 @@ class Layout:
         return name if self.own.words and (name := self.own.words + OVERFLOW) in self.specs else None
 
     @cached_property
-    def returned(self) -> str:
-        """As `fl`. A star passes over doc values that are not marked for use as stored."""
-        unmarked = (name for name in self._written if not self.specs[name].get("stored"))
-        return ",".join(["*", *(name for name in unmarked if self.specs[name].get("docValues"))])
+    def labels(self) -> set[str]:
+        return {name for name in self.specs if name + SORTED in self.specs and name + EXACT in self.specs}
+
+    def shows(self, name: str) -> bool:
+        """False for Solr's own fields, and for those that only serve another."""
+        return not name.startswith("_") and name not in self._serving
 
     def class_of(self, name: str) -> str:
         return self.classes.get(self.specs.get(name, {}).get("type", ""), "").rpartition(".")[2]
@@ -56,22 +58,21 @@ class Layout:
     def schema(self) -> Schema:
         # An index that we made has our types, and so `"*" = false` only says what to send to it.
         is_strict = not self.is_mutable or ("*" in self.settings.fields and TEXT_TYPE not in self.classes)
-        hidden = {self.overflow, *(dest for source, dest in self.copies if dest in (source + EXACT, source + SORTED))}
         return Schema(
-            {name: self._field(name) for name in self.specs if name not in hidden and not name.startswith("_")},
-            room=0 if is_strict else (_MOST_FIELDS - len(self.specs)) // 3,  # a label has two copies
+            {name: self._field(name) for name in filter(self.shows, self.specs)},
+            room=0 if is_strict else (_MOST_FIELDS - len(self.specs)) // 3,  # a label has three forms
             is_strict=is_strict,
             is_faithful=not self.settings.pipeline,
             unfit=next(self._faults(), None),
         )
 
     def sorted_by(self, exact: str) -> str:
-        return folded if (folded := exact.removesuffix(EXACT) + SORTED) in self.specs else exact
+        return name + SORTED if (name := exact.removesuffix(EXACT)) in self.labels else exact
 
     def keeps(self, name: str, sent: list[Any], held: list[Any]) -> bool:
         """Solr holds a value as its field's type has it, and `_default`'s update chain drops empty text."""
         spec = self.specs.get(name, {})
-        if name == self.key or not (spec.get("stored") or spec.get("docValues")):
+        if name == self.key or not _is_kept(spec):
             return True
         if not (sent := [value for value in sent if value != ""]) and "default" in spec:
             return True
@@ -101,6 +102,10 @@ class Layout:
         return text
 
     @cached_property
+    def _serving(self) -> set[str | None]:
+        return {self.overflow, *(name + ending for name in self.labels for ending in (EXACT, SORTED))}
+
+    @cached_property
     def _targets(self) -> set[str]:
         """The fields that something is copied into."""
         patterns = {dest for _, dest in self.copies if "*" in dest}
@@ -112,7 +117,9 @@ class Layout:
         """The fields that a document of ours may have values in."""
         named = {*self.own, *self.settings.fields.values()}
         is_open = "*" not in self.settings.fields or self.settings.pipeline
-        return [n for n in self.specs if (is_open or n in named) and n not in self._targets and not n.startswith("_")]
+        return [
+            name for name in filter(self.shows, self.specs) if (is_open or name in named) and name not in self._targets
+        ]
 
     def _copied_to(self, name: str) -> list[str]:
         return [dest for source, dest in self.copies if source == name or ("*" in source and fnmatchcase(name, source))]
@@ -140,9 +147,9 @@ class Layout:
         own, loss = self.own, "so a change of permissions, which is an atomic update, would"
         for name in self._written:
             spec = self.specs[name]
-            feeds = spec.get("indexed") or self._copied_to(name)
-            if feeds and not (spec.get("stored") or spec.get("docValues")) and name != own.words:
-                yield f'its field "{name}" is neither stored nor has docValues, {loss} lose what it holds'
+            feeds = spec.get("indexed") or spec.get("docValues") or self._copied_to(name)
+            if feeds and not _is_kept(spec) and name != own.words:
+                yield f'its field "{name}" is neither stored nor has docValues that are used as stored, {loss} empty it'
         for name in sorted(self._targets):
             if self.specs[name].get("stored"):
                 yield f'its field "{name}" is stored and the target of a copyField, {loss} not keep it as it is'
@@ -153,3 +160,8 @@ class Layout:
                 yield f'its field "{name}" cannot hold permissions: it must be multiValued, and have no default'
         if self.key in self.settings.fields.values() and (own.id, self.settings.id) != (self.key, "{id}"):
             yield f'"{self.key}" is its uniqueKey, which target.id fills; take it out of target.fields'
+
+
+def _is_kept(spec: dict[str, Any]) -> bool:
+    """Whether Solr can read its values back, for us and for an atomic update."""
+    return bool(spec.get("stored") or (spec.get("docValues") and spec.get("useDocValuesAsStored")))

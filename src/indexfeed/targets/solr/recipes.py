@@ -1,5 +1,6 @@
 """The field types and fields that we add, as commands of the Schema API."""
 
+import unicodedata
 from collections.abc import Container, Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ from indexfeed.targets.engines.server import Recipe
 
 TEXT_TYPE = "indexfeed_text"
 EXACT, SORTED = "__exact", "__sorted"
-"""They end the names of a label's copies: for facets, and for sorting."""
+"""They end the names of a label's other forms: a copy for facets, and a key for sorting that we send with it."""
 OVERFLOW = "__more"
 """It ends the name of the stored field that feeds the field of words. An atomic update empties a copy's target."""
 
@@ -34,10 +35,12 @@ _FIELDS: dict[Recipe, dict[str, Any]] = {
     "date": {"type": "indexfeed_date", "docValues": True},
     "boolean": {"type": "indexfeed_boolean", "docValues": True},
 }
-_COPIES: dict[str, dict[str, Any]] = {
-    EXACT: {"type": "indexfeed_string", "docValues": True},
-    SORTED: {"type": "indexfeed_sorted", "uninvertible": True},
-}
+_COLUMN = {"type": "indexfeed_string", "docValues": True, "stored": False, "useDocValuesAsStored": False}
+
+
+def sort_key(value: object) -> str:
+    """Solr cannot sort by an analysed field that takes a list, so letter case is taken out here."""
+    return unicodedata.normalize("NFD", str(value)[:_LONGEST_COPY].lower())
 
 
 def commands(
@@ -48,9 +51,9 @@ def commands(
     copies: list[dict[str, Any]] = []
     for name, recipe in recipes.items():
         added[name] = _FIELDS[recipe]
-        for ending, spec in _COPIES.items() if recipe in ("label", "text") else ():
-            added[name + ending] = spec | {"stored": False, "useDocValuesAsStored": False}
-            copies.append({"source": name, "dest": name + ending, "maxChars": _LONGEST_COPY})
+        if recipe in ("label", "text"):
+            added |= {name + EXACT: _COLUMN, name + SORTED: _COLUMN | {"indexed": False, "useDocValuesAsStored": True}}
+            copies.append({"source": name, "dest": name + EXACT, "maxChars": _LONGEST_COPY})
         if words and recipe == "text":
             copies.append({"source": name, "dest": words})
     if words and words + OVERFLOW not in fields:
@@ -71,10 +74,4 @@ def _types(language: str) -> dict[str, dict[str, Any]]:
     stems = [] if language == "none" else [{"name": "snowballPorter", "language": language.capitalize()}]
     # Its parts follow one another, so the graph is flat and can be indexed.
     text = {"tokenizer": {"name": "standard"}, "filters": [{"name": "wordDelimiterGraph", **whole}, *_FOLDING, *stems]}
-    return _TYPES | {
-        TEXT_TYPE: {"class": "solr.TextField", "positionIncrementGap": "100", "analyzer": text},
-        "indexfeed_sorted": {
-            "class": "solr.TextField",
-            "analyzer": {"tokenizer": {"name": "keyword"}, "filters": _FOLDING},
-        },
-    }
+    return _TYPES | {TEXT_TYPE: {"class": "solr.TextField", "positionIncrementGap": "100", "analyzer": text}}

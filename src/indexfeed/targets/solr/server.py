@@ -28,7 +28,8 @@ _ATTEMPTS = 3
 
 
 class SolrServer(Server):
-    reserved = ("id", "score", "_version_", "_root_", "_nest_path_", "_text_")
+    reserved = ("id", "score", "set", "_version_", "_root_", "_nest_path_", "_text_")
+    """A field called `set` would turn an application's own atomic updates in JSON into child documents."""
 
     def __init__(self, api: Api, settings: SolrSettings, name: str) -> None:
         self._api, self._settings, self._name = api, settings, name
@@ -120,7 +121,7 @@ class SolrServer(Server):
         # What a run sent before it crashed may not be visible yet.
         self._api.post(f"/{self._name}/update", {"commit": {"softCommit": True}})
         while True:
-            page = self._select(condition, rows=_PAGE, fl=layout.returned, sort=f"{layout.key} asc", cursorMark=mark)
+            page = self._select(condition, rows=_PAGE, fl="*", sort=f"{layout.key} asc", cursorMark=mark)
             if hits := self._hits(page):
                 yield hits
             if len(hits) == page["response"]["numFound"] and mark == "*":
@@ -133,7 +134,7 @@ class SolrServer(Server):
         self, query: Condition, within: Condition, limit: int, offset: int, sort: Sort | None, facets: Sequence[str]
     ) -> Found:
         layout = self._layout()
-        params: dict[str, object] = {"rows": limit, "start": offset, "fl": layout.returned, "sort": "score desc"}
+        params: dict[str, object] = {"rows": limit, "start": offset, "fl": "*", "sort": "score desc"}
         params |= sorting(sort, layout) if sort else {}
         if asked := {f"f{at}": _FACET | {"field": name} for at, name in enumerate(facets)}:
             params["json.facet"] = msgspec.json.encode(asked).decode()
@@ -191,8 +192,8 @@ class SolrServer(Server):
         """An index that was made anew meanwhile would guess types for our fields, under which a deny could miss."""
         layout = self._layout()
         names = [name for name in (layout.own.allow, layout.own.deny, layout.own.job) if name and name in layout.specs]
-        found = self._fields(names or [layout.key]) or {}
-        if any(found.get(name, {}).get("type") != layout.specs[name]["type"] for name in names or [layout.key]):
+        found = self._fields([*names, layout.key]) or {}
+        if any(found.get(name, {}).get("type") != layout.specs[name]["type"] for name in (*names, layout.key)):
             raise TargetError(WIPED)
 
     def _fields(self, names: Sequence[str] = ()) -> dict[str, dict[str, Any]] | None:
@@ -249,8 +250,7 @@ class SolrServer(Server):
         layout, hits = self._layout(), []
         for held in answer["response"]["docs"]:
             id = held[layout.key] if layout.key == layout.own.id else held.pop(layout.key)
-            held.pop(layout.overflow, None)
-            hits.append((str(id), {name: single(value) for name, value in held.items() if not name.startswith("_")}))
+            hits.append((str(id), {name: single(value) for name, value in held.items() if layout.shows(name)}))
         return hits
 
     def _counts(self, name: str, answer: Any, key: str) -> list[tuple[Any, int]]:

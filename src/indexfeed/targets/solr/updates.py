@@ -1,5 +1,6 @@
 """The update request, and a result for each of its commands."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,11 +9,13 @@ import msgspec
 from indexfeed.model.errors import TargetError
 from indexfeed.model.target import Absent, Fault, Rejected, Unconfirmed
 from indexfeed.targets.engines.codec import listed
-from indexfeed.targets.engines.server import Action, Busy, TooLarge
+from indexfeed.targets.engines.server import Action, Busy, TooLarge, Values
 from indexfeed.targets.solr.api import WIPED, Api, Refused, parsed
 from indexfeed.targets.solr.layout import Layout
+from indexfeed.targets.solr.recipes import SORTED, sort_key
 
-_MUST_EXIST = {"_version_": 1}
+_PATCHES = b'<?xml version="1.1" encoding="UTF-8"?><add>%b</add>'  # 1.0 cannot hold control characters
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9 _.,:@/=-]")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -20,14 +23,27 @@ def command(action: Action, layout: Layout) -> bytes:
     if action.values is None:
         return b'"delete":{"id":%b}' % _encode(action.id)
     if action.verb == "patch":
-        values = {name: {"set": listed(value) or None} for name, value in action.values.items()} | _MUST_EXIST
-    else:
-        values = {name: value for name, value in action.values.items() if value not in ([], ())}
-        if any(isinstance(value, dict) for value in values.values()):
-            raise TypeError("Solr would take a dict for a child document or an atomic update")
-        if layout.overflow and layout.own.words in values:
-            values[layout.overflow] = values.pop(layout.own.words)
+        return _patch(action.id, action.values, layout.key)
+    values = {name: value for name, value in action.values.items() if value not in ([], ())}
+    if any(isinstance(value, dict) for value in values.values()):
+        raise TypeError("Solr would take a dict for a child document or an atomic update")
+    values |= {name + SORTED: list(map(sort_key, listed(values[name]))) for name in layout.labels & values.keys()}
+    if layout.overflow and layout.own.words in values:
+        values[layout.overflow] = values.pop(layout.own.words)
     return b'"add":{"doc":%b}' % _encode(values | {layout.key: action.id})
+
+
+def _patch(id: str, values: Values, key: str) -> bytes:
+    """In XML. In JSON, `{"set": …}` is a child document if the schema has a field `set` or `*`, and replaces it all."""
+    fields = [f'<field name="{_xml(key)}">{_xml(id)}</field>', '<field name="_version_">1</field>']  # it must exist
+    for name, value in values.items():
+        start = f'<field name="{_xml(name)}" update="set"'
+        fields += [f"{start}>{_xml(one)}</field>" for one in listed(value)] or [f'{start} null="true"/>']
+    return f"<doc>{''.join(fields)}</doc>".encode()
+
+
+def _xml(value: object) -> str:
+    return _NOT_PLAIN.sub(lambda found: f"&#{ord(found[0])};", str(value))
 
 
 @dataclass
@@ -40,11 +56,15 @@ class Update:
     repeated: bool = False
 
     def send(self, actions: Sequence[Action], commands: Sequence[bytes]) -> list[Fault | Busy | None]:
-        if (refusal := self._post(commands)) is None:
-            return [None] * len(actions)
-        if refusal.status != 409 and (general := self._post([])):  # no document is to blame
-            raise general
-        return self._split(actions, commands, refusal)
+        results: dict[int, Fault | Busy | None] = {}
+        for are_patches in (False, True):
+            if places := [at for at, action in enumerate(actions) if (action.verb == "patch") == are_patches]:
+                some = [commands[at] for at in places]
+                refusal = self._post(some)
+                if refusal and refusal.status != 409 and (general := self._post([])):  # no document is to blame
+                    raise general
+                results.update(zip(places, self._split([actions[at] for at in places], some, refusal), strict=True))
+        return [results[at] for at in range(len(actions))]
 
     def _split(
         self, actions: Sequence[Action], commands: Sequence[bytes], refusal: Refused | None
@@ -58,7 +78,11 @@ class Update:
 
     def _post(self, commands: Sequence[bytes]) -> Refused | None:
         params = {"update.chain": self.chain, "failOnVersionConflicts": "true"}
-        reply = self.api.request("POST", f"/{self.index}/update", params, b"{%b}" % b",".join(commands))
+        if commands and commands[0].startswith(b"<"):
+            body, kind = _PATCHES % b"".join(commands), "application/xml; charset=UTF-8"
+        else:
+            body, kind = b"{%b}" % b",".join(commands), "application/json"
+        reply = self.api.request("POST", f"/{self.index}/update", params, body, kind)
         self.repeated = self.repeated or reply.repeated
         if reply.status == 413:
             raise TooLarge

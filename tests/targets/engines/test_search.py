@@ -7,8 +7,8 @@ from tests.targets.engines.conftest import FedShop
 
 CATALOGUE = """
 CREATE TABLE article (
-    id INTEGER, title TEXT, content TEXT, author TEXT, price NUMERIC, "Unit price" TEXT, modified DATETIME, open BOOLEAN,
-    url TEXT, code INTEGER
+    id INTEGER, title TEXT, content TEXT, author TEXT, price NUMERIC, "Unit price" TEXT, modified DATETIME,
+    open BOOLEAN, url TEXT, code INTEGER
 );
 INSERT INTO article VALUES
     (1, 'Rye bread', 'Dense loaves, baked slowly', 'Jane Doe', 4, 'per kilo', '2024-03-01 09:30:00', 1,
@@ -60,8 +60,8 @@ def test_all_engines_show_each_user_the_same_documents(tmp_path, opensearch, sol
     users = ["ann", "o'neil", 'a"b\\c', "é 東", "${x}", "{!z}", "(*)"]
     groups = [f"g{number} {mark}" for number, mark in enumerate("|&:+/%=~")]
     pairs = {(chance.choice(groups), chance.choice(users + groups)) for _ in range(16)}
-    rows = [[chance.sample(names, chance.choice(most)) for names, most in
-             ((users, (0, 1)), (groups, (0, 1, 2)), (users, (0, 0, 1)), (groups, (0, 0, 1)))] for _ in range(80)]  # fmt: skip
+    columns = (users, (0, 1)), (groups, (0, 1, 2)), (users, (0, 0, 1)), (groups, (0, 0, 1))
+    rows = [[chance.sample(names, chance.choice(sizes)) for names, sizes in columns] for _ in range(80)]
 
     def expected(user):
         mine = {user}

@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from functools import lru_cache
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
-import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from indexfeed.model.acl import EVERYBODY, PUBLIC, Acl
@@ -19,32 +18,40 @@ from indexfeed.targets.engines.placing import Placing
 from indexfeed.targets.engines.server import Kind, Server, Values
 
 _KINDS: dict[type, Kind] = {str: "text", bool: "boolean", date: "date", datetime: "date"}
-_encode = msgspec.json.Encoder().encode
+
+
+class _Plan(NamedTuple):
+    """For documents whose fields have the same names and kinds."""
+
+    steps: list[tuple[str | None, Callable[[Any], object] | None]]
+    """For each field: where it goes, and what turns a value into the engine's."""
+    left_out: set[str]
+    refusal: str | None
 
 
 class Codec:
     def __init__(self, server: Server, names: Names, placing: Placing, seed: int) -> None:
         """`seed` stands for the settings that shape a document. Under others, every document counts as altered."""
-        self._names, self._own, self._placing, self._seed = names, names.own, placing, seed
+        self._names, self._own, self._placing, self._stamp = names, names.own, placing, f":{seed:x}:"
         self._convert: dict[Kind, Callable[[Any], object]] = {"date": server.moment, "number": float, "text": as_text}
         self._keeps = server.keeps
-        self._is_left_out = lru_cache(10_000)(names.is_left_out)
 
     def values(self, documents: Sequence[Document], hashes: Sequence[str], make: bool = True) -> list[Values | str]:
         """For each, all but its key and permissions; or else why the index cannot take it."""
-        typed = [[(name, _kind(value)) for name, value in one.fields.items()] for one in documents]
-        places = self._placing.places(dict.fromkeys(pair for pairs in typed for pair in pairs), make)
-        return [
-            self._values(document, content_hash, pairs, places)
-            for document, content_hash, pairs in zip(documents, hashes, typed, strict=True)
-        ]
+        shapes = [(tuple(one.fields), tuple(map(_kind, one.fields.values()))) for one in documents]
+        typed = {shape: list(zip(*shape, strict=True)) for shape in dict.fromkeys(shapes)}  # most share a few
+        places = self._placing.places(dict.fromkeys(chain.from_iterable(typed.values())), make)
+        plans = {shape: self._plan(pairs, places) for shape, pairs in typed.items()}
+        return list(map(self._values, documents, hashes, map(plans.__getitem__, shapes)))
 
     def permissions(self, acl: Acl) -> Values | None:
         """None if the index has no field for them."""
         own = self._own
-        if (acl.deny and not own.deny) or (PUBLIC not in acl.allow and not own.allow) or (acl.deny and not own.allow):
+        if own.allow and own.deny:
+            return {own.allow: acl.allow, own.deny: acl.deny}
+        if acl.deny or not (own.allow or PUBLIC in acl.allow):
             return None
-        return {name: principals for name, principals in ((own.allow, acl.allow), (own.deny, acl.deny)) if name}
+        return {own.allow: acl.allow} if own.allow else {}
 
     def acl_hash(self, held: Values) -> str:
         """From the fields that searches are filtered by."""
@@ -65,8 +72,7 @@ class Codec:
         except (ValueError, TypeError, ArithmeticError):
             return ALTERED
         if not faithful:
-            stamp = f":{self._seed:x}:"
-            return content_hash if stamp in str(single(held.get(own.hash))) else ALTERED
+            return content_hash if self._stamp in str(single(held.get(own.hash))) else ALTERED
         if isinstance(sent, str):
             return ALTERED
         sent.pop(own.words or "", None)
@@ -82,31 +88,35 @@ class Codec:
         document.title, document.content = (as_text(text) if text else None for text in (title, content))
         return document
 
-    def _values(
-        self,
-        document: Document,
-        content_hash: str,
-        typed: list[tuple[str, Kind]],
-        places: dict[tuple[str, Kind], Place],
-    ) -> Values | str:
-        own, fields, values = self._own, document.fields, Values()
-        for pair, value in zip(typed, fields.values(), strict=True):
-            name, _, as_words, refusal = places[pair]
-            if refusal:
-                return refusal
+    def _plan(self, typed: list[tuple[str, Kind]], places: dict[tuple[str, Kind], Place]) -> _Plan:
+        found = [(places[pair], pair[1]) for pair in typed]
+        steps = [(one.name, as_text if one.as_words else self._convert.get(kind)) for one, kind in found]
+        refusal = next((one.refusal for one, _ in found if one.refusal), None)
+        return _Plan(steps, {name for name, _ in typed if self._names.is_left_out(name)}, refusal)
+
+    def _values(self, document: Document, content_hash: str, plan: _Plan) -> Values | str:
+        steps, left_out, refusal = plan
+        if refusal:
+            return refusal
+        own, fields = self._own, document.fields
+        values: Values = {}
+        value: object
+        for (name, convert), value in zip(steps, fields.values(), strict=False):
             if name:
-                if convert := as_text if as_words else self._convert.get(pair[1]):
-                    value = list(map(convert, value)) if type(value) is list else convert(value)  # type: ignore[assignment]
+                if convert:
+                    value = list(map(convert, value)) if type(value) is list else convert(value)
                 values[name] = listed(values[name]) + listed(value) if name in values else value
-        for name, text in ((own.title, document.title), (own.content, document.content)):
-            if name and text:
-                values[name] = text
+        title = content = record = ""
+        if own.title and document.title:
+            title = values[own.title] = document.title
+        if own.content and document.content:
+            content = values[own.content] = document.content
         if own.record:  # engines round numbers and shift times, and a hit should show what the source said
-            kept = {name: value for name, value in fields.items() if not self._is_left_out(name)}
-            values[own.record] = pack(Document("", fields=kept)).decode()
+            kept = {name: value for name, value in fields.items() if name not in left_out} if left_out else fields
+            record = values[own.record] = pack(Document("", None, None, kept)).decode()
         if own.hash:
-            sealed = _encode([values.get(name or "") for name in (own.title, own.content, own.record)])
-            values[own.hash] = f"{content_hash}:{self._seed:x}:{xxh3_64_hexdigest(sealed)}"
+            seal = xxh3_64_hexdigest(f"{title}\0{content}\0{record}".encode())
+            values[own.hash] = f"{content_hash}{self._stamp}{seal}"
         return values
 
 

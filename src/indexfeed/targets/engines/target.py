@@ -163,9 +163,12 @@ class EngineTarget(Target[S], Listable, Searchable, Filterable, Rebuildable):
         if self.lists_all and not own.id and self._ids.parse(source, id) != operation.id:
             return None, Rejected("its id is too long for the engine's, and target.fields leaves out indexfeed_id")
         values.update(permissions)
-        for name, value in ((own.job, self.context.job), (own.source, source), (own.id, operation.id)):
-            if name:
-                values[name] = value
+        if own.job:
+            values[own.job] = self.context.job
+        if own.source:
+            values[own.source] = source
+        if own.id:
+            values[own.id] = operation.id
         return Action("put", id, values), None
 
     def _of(self, source: str) -> Condition:

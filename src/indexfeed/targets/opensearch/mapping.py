@@ -30,15 +30,19 @@ _KINDS: dict[str, Kind] = {
 
 
 def new_index(language: str) -> dict[str, Any]:
-    """Words are split at every mark, as in the local index: `annual_report.pdf` has three."""
+    """Words are split at every mark, as in the local index: `annual_report.pdf` has three. Each commit refreshes."""
     marks = {"split_on_case_change": False, "split_on_numerics": False, "stem_english_possessive": False}
     filters: dict[str, Any] = {"indexfeed_marks": {"type": "word_delimiter", **marks}}
     if language != "none":
-        filters["indexfeed_stems"] = {"type": "stemmer", "language": "porter2" if language == "english" else language}
+        filters["indexfeed_stems"] = {"type": "stemmer", "language": language}
     chain = ["indexfeed_marks", "lowercase", "asciifolding", *list(filters)[1:]]
     analyzer = {"type": "custom", "tokenizer": "standard", "filter": chain}
     return {
-        "settings": {"auto_expand_replicas": "0-1", "analysis": {"filter": filters, "analyzer": {"default": analyzer}}}
+        "settings": {
+            "auto_expand_replicas": "0-1",
+            "refresh_interval": "30s",
+            "analysis": {"filter": filters, "analyzer": {"default": analyzer}},
+        }
     }
 
 

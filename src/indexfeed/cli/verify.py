@@ -42,6 +42,6 @@ def verify(
     if result.repair:
         explain(result.repair)
         return INTERRUPTED if result.repair.interrupted else exit_status(result.status, result.repair.job_error)
-    if result.status != "ok":
+    if result.status != "ok" and not repair:
         output.notice("`indexfeed verify --repair` mends this")
     return exit_status(result.status, job_error=False)

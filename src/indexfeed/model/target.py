@@ -163,8 +163,8 @@ class Rebuildable(ABC):
     """For a target that can fill a new index beside the one that serves."""
 
     @abstractmethod
-    def size(self) -> int:
-        """How many documents the index holds, whoever put them there."""
+    def size(self, besides: Collection[str] = ()) -> int:
+        """How many documents the index holds, whoever put them there, `besides` those of these sources."""
 
     @abstractmethod
     def successor(self) -> Target[Any]:
@@ -187,5 +187,9 @@ class KeepsPrincipals(ABC):
     def keeps_principals(self) -> bool: ...
 
     @abstractmethod
-    def keep_principals(self, version: str, users: Iterable[tuple[str, Sequence[str]]]) -> None:
-        """Hold exactly these. While `version` is as it was, so are they, and `users` need not be read."""
+    def keep_principals(self, version: str, users: Iterable[tuple[str, Sequence[str]]], compare: bool) -> None:
+        """Hold exactly these. While `version` is as it was, so are they, and only `compare` has them read."""
+
+    @abstractmethod
+    def wrong_principals(self, users: Iterable[tuple[str, Sequence[str]]]) -> int:
+        """For how many users it holds something else."""

@@ -1,26 +1,38 @@
 """Keeps each user's principals in a target that wants them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from indexfeed.job.parts import Parts
 from indexfeed.job.reader import expand, known_rules
+from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.digest import digest
 from indexfeed.model.errors import LedgerError
+from indexfeed.model.gates import Gates
 from indexfeed.model.target import KeepsPrincipals
 
 
-def keep_principals(parts: Parts) -> None:
-    target, memberships = parts.target, parts.ledger.memberships
-    if not (isinstance(target, KeepsPrincipals) and target.keeps_principals):
-        return
-    states = memberships.states()
-    if unknown := parts.file.directories.keys() - states.keys():
-        raise LedgerError(f'no principals were stored, as the directory "{min(unknown)}" has never been synced')
-    rules = known_rules(parts.ledger)
+def keep_principals(parts: Parts, compare: bool) -> None:
+    """With `compare`, also mend what was changed behind our back."""
+    if target := _keeper(parts):
+        states, rules = parts.ledger.memberships.states(), known_rules(parts.ledger)
+        unknown = parts.file.directories.keys() - states.keys()
+        if states or not unknown:  # with no directory known there is no index, and so a lookup fails
+            version = digest([{name: state.digest for name, state in states.items()}, sorted(rules)])
+            target.keep_principals(version, _users(parts.ledger, rules), compare)
+        if unknown:
+            raise LedgerError(f'the stored principals lack the groups of "{min(unknown)}", which was never synced')
 
-    def users() -> Iterator[tuple[str, list[str]]]:
-        named = {who for gates in rules.values() for gate in gates for who, _ in gate if who.startswith("user:")}
-        for user in named.union(memberships.users()):
-            yield user, sorted(expand(parts.ledger, user, rules).principals)
 
-    target.keep_principals(digest([{name: state.digest for name, state in states.items()}, sorted(rules)]), users())
+def wrong_principals(parts: Parts) -> int:
+    target = _keeper(parts)
+    return target.wrong_principals(_users(parts.ledger, known_rules(parts.ledger))) if target else 0
+
+
+def _keeper(parts: Parts) -> KeepsPrincipals | None:
+    return parts.target if isinstance(parts.target, KeepsPrincipals) and parts.target.keeps_principals else None
+
+
+def _users(ledger: Ledger, rules: Mapping[str, Gates]) -> Iterator[tuple[str, list[str]]]:
+    named = {who for gates in rules.values() for gate in gates for who, _ in gate if who.startswith("user:")}
+    for user in named.union(ledger.memberships.users()):
+        yield user, sorted(expand(ledger, user, rules).principals)

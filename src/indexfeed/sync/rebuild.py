@@ -13,6 +13,7 @@ from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.errors import JobError, TargetError
 from indexfeed.model.report import Report, SourceReport
 from indexfeed.model.target import Listable, Rebuildable
+from indexfeed.sync.drift import side_by_side
 from indexfeed.sync.footing import regain_footing
 from indexfeed.sync.options import Control, Options
 from indexfeed.sync.reconcile import reconcile
@@ -73,9 +74,14 @@ def _discard(new: Rebuildable) -> None:
 def _require_no_strangers(parts: Parts, names: Sequence[str]) -> None:
     target = parts.target
     assert isinstance(target, Rebuildable) and isinstance(target, Listable)
-    counts = {name: target.count(name) for name in names}
-    ours = sum(parts.ledger.source(name).count_confirmed()[0] if n is None else n for name, n in counts.items())
-    if (strangers := target.size() - ours) > 0:
+    if target.lists_all:
+        strangers = target.size(besides=names)
+    else:
+        batches = (batch for name in names for batch in side_by_side(parts.ledger.source(name), target))
+        strangers = target.size() - sum(
+            bool(item and item.content and held) for batch in batches for item, held in batch
+        )
+    if strangers > 0:
         raise _refusal(f"it would lose {strangers:,} documents that another job or program put there; use --full")
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from indexfeed.ledger.item import UNKNOWN, Item
 from indexfeed.ledger.source_ledger import SourceLedger
-from indexfeed.model.target import Holding, Listable, Target
+from indexfeed.model.target import ALTERED, Holding, Listable, Target
 from indexfeed.sync.drift import side_by_side
 from indexfeed.sync.steps import now
 
@@ -83,6 +83,8 @@ def _differences(book: SourceLedger, target: Target[Any]) -> Iterator[list[Item]
 
 def _extra(holding: Holding, number: int) -> Item:
     item = Item(holding.id, number, "pending", now(), UNKNOWN, reason="the target held it, unknown to the ledger")
+    # Such as the copy that an earlier template for ids left, which no change of permissions reaches any more.
+    item.hidden = "the target holds it in another form than it was sent in" if holding.content_hash == ALTERED else None
     return replace(item, content=holding.content_hash or UNKNOWN, sent_acl=holding.acl_hash)
 
 

@@ -36,9 +36,9 @@ def run(parts: Parts, options: Options, control: Control) -> Report:
         number = parts.ledger.history.begin(names, keep=parts.settings.history)
         try:
             _directories(parts, control, report)
-            _principals(parts, report)  # at once, for those who have left a group
+            _principals(parts, report, options.full or options.rebuild)  # at once, for those who have left a group
             _sources(parts, names, options, control, report)
-            _principals(parts, report)  # and again, for the derived groups that documents have brought
+            _principals(parts, report, False)  # and again, for the derived groups that documents have brought
         except Interrupted:
             report.interrupted = True
         report.seconds = round(time.monotonic() - started, 3)
@@ -86,10 +86,9 @@ def _directories(parts: Parts, control: Control, report: Report) -> None:
             memberships.drop(name)
 
 
-def _principals(parts: Parts, report: Report) -> None:
-    if not report.error:
-        with _reporting(report, report):
-            keep_principals(parts)
+def _principals(parts: Parts, report: Report, compare: bool) -> None:
+    with _reporting(report, report):
+        keep_principals(parts, compare)
 
 
 def _sources(parts: Parts, names: list[str], options: Options, control: Control, report: Report) -> None:

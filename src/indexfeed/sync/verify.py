@@ -15,6 +15,7 @@ from indexfeed.model.target import ALTERED, Holding, Listable
 from indexfeed.sync.drift import side_by_side
 from indexfeed.sync.locking import lock_sources
 from indexfeed.sync.options import Control
+from indexfeed.sync.principals import wrong_principals
 
 Finding = Literal["missing", "extra", "stale", "wrong_permissions", "unconfirmed"]
 FINDINGS: tuple[Finding, ...] = ("missing", "extra", "stale", "wrong_permissions", "unconfirmed")
@@ -64,6 +65,9 @@ def verify(parts: Parts, sources: Sequence[str], control: Control) -> Verificati
             drift = result.sources[name] = compare(book, target, control, result.notes)
             for count in ("checked", *FINDINGS):
                 setattr(result, count, getattr(result, count) + getattr(drift, count))
+    if not sources and (users := wrong_principals(parts)):
+        result.wrong_permissions += users
+        result.notes.append(f"the stored principals of {users:,} users are wrong")
     if not target.lists_all:
         result.notes.append("extra documents cannot be found, as the index does not say which are this job's")
     result.status = _status(result)

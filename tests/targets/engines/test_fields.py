@@ -153,8 +153,13 @@ def test_without_a_field_for_permissions_only_public_documents_go_in(os_shop):
     ("fields", "change", "message"),
     [
         ({}, {}, "is strict, and has no field for title, content, indexfeed_job"),
-        (THEIRS | {"indexfeed_deny": "heading", "title": False}, {}, '"heading" does not match whole values exactly'),
+        (THEIRS | {"indexfeed_deny": "heading", "title": False}, {}, '"heading" does not match exactly'),
         (THEIRS, {"properties": STRICT["properties"] | {"feeder": {"type": "keyword", "ignore_above": 9}}}, "exactly"),
+        (
+            THEIRS,
+            {"properties": STRICT["properties"] | {"cost": {"type": "keyword", "copy_to": "access.read"}}},
+            "exactly",
+        ),
         (THEIRS, {"_source": {"excludes": ["body_text"]}}, "a change of permissions would lose content"),
     ],
 )
@@ -179,10 +184,46 @@ def test_new_names_and_ids_resend_everything_and_leave_nothing_behind(served):
     served.target |= {"id": "{source}-{id}", "fields": {"price": False, "indexfeed_deny": "banned"}}
 
     assert "a deny could miss" in served.error("search", "*", "--as", "cy", status=1)
-    served.json("sync", status=3)
+    served.sql("UPDATE article SET owner = 'di' WHERE id = 2")
+    assert (served.json("sync", status=3)["held"], served.ids("--as", "bob")) == (3, [])
     served.json("sync", "--approve-deletes")
     assert sorted(served.stored()) == ["articles-1", "articles-2", "articles-3"]
     assert ("price" in str(served.stored()), served.ids("--as", "ann")) == (False, ["1"])
+
+
+def test_old_copies_under_an_earlier_template_are_hidden_while_their_deletes_wait(served):
+    served.stock().json("sync")
+
+    served.target["id"] = "x-{id}"
+    served.sql("UPDATE article SET owner = 'di'")
+
+    assert (served.json("sync", status=3)["held"], served.ids("--as", "ann")) == (3, [])
+
+
+def test_where_ids_alone_say_whose_a_document_is_they_cannot_change_hands(os_shop):
+    shop = strict(os_shop, BARE)
+    shop.json("sync")
+
+    shop.target["id"] = "b-{id}"
+    assert "old documents could never be found" in shop.error("sync")
+
+    shop.target["id"], shop.job["sources"] = "a-{id}", {"renamed": shop.source}
+    assert 'would delete the documents of "renamed"' in shop.error("sync")
+
+
+def test_document_does_not_replace_another_sources_whose_template_overlaps(os_shop):
+    os_shop.bulk(11).job["sources"]["other"] = os_shop.source | {"query": "SELECT 1 AS id"}
+    os_shop.target["id"] = {"articles": "p{id}", "other": "p1{id}"}
+
+    assert counts(os_shop.json("sync", status=3)) == {"added": 10, "failed": 2}
+
+
+def test_alias_that_shows_part_of_an_index_is_refused(os_shop):
+    part = f"{os_shop.target['index']}-part"
+    os_shop.stock().ask("PUT", "", {"aliases": {part: {"filter": {"term": {"tenant": "x"}}}}})
+    os_shop.target["index"] = part
+
+    assert "shows only part of its index" in os_shop.error("sync", "--rebuild")
 
 
 def test_ingest_pipeline_sees_each_document(os_shop):
@@ -207,6 +248,7 @@ def test_ingest_pipeline_sees_each_document(os_shop):
         ({"id": {"articels": "{id}"}}, 'did you mean "articles"?'),
         ({"fields": {"a": "x", "b": "x"}}, 'two fields are given the name "x"'),
         ({"fields": {"a": "indexfeed_allow"}}, 'two fields are given the name "indexfeed_allow"'),
+        ({"take_over": {"articles": {}, "other": {"a": "b"}}}, "could claim the same document"),
         ({"fields": {"a": True}}, "target.fields.a: write the engine's name"),
         ({"username": "a", "token": "b"}, "set only one of username, api_key and token"),
         ({"token": "a\nb: c"}, "target.token: is empty, or holds a space, a line break"),

@@ -1,10 +1,13 @@
 """`sync --rebuild`."""
 
+from itertools import count
+
 import pytest
 
 from indexfeed import Job
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.sync import markers
+from tests.servers.proxy import Answer
 from tests.world.state import Crash
 from tests.world.world import counts
 
@@ -99,6 +102,27 @@ def test_rebuild_that_would_lose_another_jobs_documents_is_refused(fed, tmp_path
     neighbour.json("sync")
 
     assert "2 documents that another job or program put there" in fed.error("sync", "--rebuild", status=1)
+
+
+def test_stranger_is_not_taken_for_one_of_ours_that_is_missing(os_shop):
+    os_shop.stock().target["fields"] = {"indexfeed_job": False}
+    os_shop.json("sync")
+    os_shop.remove("shop/articles/1")
+    os_shop.put("theirs", {"title": "Theirs"})
+
+    assert "that another job or program put there" in os_shop.error("sync", "--rebuild", status=1)
+
+
+def test_swap_whose_answer_is_lost_still_counts(os_shop, proxy_for):
+    os_shop.stock().json("sync")
+    swaps = count()
+
+    def lose_the_answer(request):
+        return request.forward() and Answer(504) if request.path == "/_aliases" and not next(swaps) else None
+
+    proxy_for(os_shop).fault = lose_the_answer
+
+    assert (os_shop.json("sync", "--rebuild")["rebuilt"], next(swaps)) == (True, 2)
 
 
 def test_settings_mappings_and_aliases_are_kept_and_no_index_is_left_over(os_shop):

@@ -15,12 +15,13 @@ INSERT INTO article VALUES
         'https://shop.example/rye', 9007199254740993),
     (2, 'brioche', 'Crème and eggs make a rich bread', 'émile', 6.5, NULL, '2024-04-30 23:59:59.9995', 0, NULL,
         9007199254740992),
-    (3, 'Bagel', 'See annual_report.pdf at 10:30 in 東京都', 'Doe, John', 12, NULL, NULL, NULL, NULL, NULL);
+    (3, 'Bagel', 'See annual_report.pdf at 10:30 in 東京都', 'Doe, John', 12, '', NULL, NULL, NULL, NULL);
 """
 QUERIES = {
     "*": "123", "bread": "12", "BAKING": "1", "creme": "2", '"rich bread"': "2", '"bread rich"': "", "bread -rye": "2",
     "rye OR bagel": "13", "NOT (rye OR bagel)": "2", "bri*": "2", "report": "3", "10:30": "3", "東京": "3", "doe": "13",
     'author:"jane doe"': "1", "author:bread": "", "title:bread": "1", '"unit price":kilo': "1", "kilo": "1",
+    '"unit price":*': "1",
     "price:6.5": "2", "price:4": "1", "12": "3", "price:[4 TO 6.5]": "12", "price:{4 TO *]": "23", "price:<6.5": "1",
     "modified:2024-04": "2", "modified:2024-05": "", "modified:>2024-03-01T09:30Z": "2", "modified:>=2024-03-01": "12",
     "modified:*": "12", "open:true": "1", "code:9007199254740993": "1", "id:2": "2", "source:articles": "123",
@@ -122,6 +123,13 @@ def test_application_can_filter_by_a_terms_lookup(os_shop):
     shop.members([("bakers", "ed")])
     shop.json("sync")
     assert [found(user) for user in ("ann", "di", "ed")] == ["1", "", "23"]
+
+    shop.engine.ok("PUT", f"/{index}/_doc/user:ed", {"principals": ["user:ann"]})
+    assert (shop.drift("--repair", status=0), found("ed")) == ({"wrong_permissions": 1}, "23")
+
+    shop.members([("bakers", "di")])
+    shop.job["directories"]["unread"] = {"type": "file", "path": "none.csv"}
+    assert (shop.run("sync").exit_code > 0, found("ed")) == (True, "")
 
 
 def test_principals_do_not_go_into_an_index_that_is_in_use(os_shop):

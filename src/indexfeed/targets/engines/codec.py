@@ -102,7 +102,7 @@ class Codec:
         values: Values = {}
         value: object
         for (name, convert), value in zip(steps, fields.values(), strict=False):
-            if name:
+            if name and value != "":
                 if convert:
                     value = list(map(convert, value)) if type(value) is list else convert(value)
                 values[name] = listed(values[name]) + listed(value) if name in values else value

@@ -1,6 +1,8 @@
 """The engine's id for a document, and back."""
 
+from collections.abc import Iterable
 from functools import cache
+from itertools import combinations
 from string import Formatter
 
 from indexfeed.model.context import Context
@@ -18,15 +20,29 @@ class EngineIds:
         self._templates = settings.id
         self._job = context.job
         self._around = cache(self._split)
-        for key, table in (("id", settings.id), ("take_over", settings.take_over)):
-            for name in table if isinstance(table, dict) else ():
-                if name not in context.sources:
-                    raise context.error(key, f'the job has no source "{name}"; {suggest(name, context.sources)}')
-        first: dict[tuple[str, str], str] = {}
-        for source in context.sources:
-            if (other := first.setdefault(self._around(source), source)) != source:
-                message = f'a document of "{source}" would replace one of "{other}" that has its id; add {{source}}'
-                raise context.error("id", message)
+        self._sources = sources = context.sources
+        self._rivals = cache(self._more_particular)
+        # A template may outlive its source, whose documents are still to be deleted.
+        misspelt = settings.id if isinstance(settings.id, dict) and set(sources) - settings.id.keys() else {}
+        for key, table in (("id", misspelt), ("take_over", settings.take_over)):
+            for name in table:
+                if name not in sources:
+                    raise context.error(key, f'the job has no source "{name}"; {suggest(name, sources)}')
+        if pair := self.sharing(sources):
+            message = f'a document of "{pair[1]}" would replace one of "{pair[0]}" that has its id; add {{source}}'
+            raise context.error("id", message)
+
+    def sharing(self, sources: Iterable[str]) -> tuple[str, str] | None:
+        """Two of them that have the same template, if any do."""
+        return next((pair for pair in combinations(sources, 2) if self._around(pair[0]) == self._around(pair[1])), None)
+
+    def form(self, source: str) -> str:
+        """It changes with the source's template."""
+        return digest(self._around(source))[:8]
+
+    def claimed(self, source: str, engine_id: str) -> str | None:
+        """Another source whose template, being longer, has the better claim to this id."""
+        return next((other for other in self._rivals(source) if self.parse(other, engine_id)), None)
 
     def of(self, source: str, id: str) -> str:
         if id.startswith(STRAY):
@@ -42,6 +58,17 @@ class EngineIds:
         before, after = self._around(source)
         fits = engine_id.startswith(before) and engine_id.endswith(after) and len(engine_id) > len(before + after)
         return engine_id[len(before) : len(engine_id) - len(after)] if fits else None
+
+    def _more_particular(self, source: str) -> list[str]:
+        before, after = self._around(source)
+        others = ((other, *self._around(other)) for other in self._sources if other != source)
+        return [
+            other
+            for other, start, end in others
+            if (len(start + end), other) > (len(before + after), source)
+            and (start.startswith(before) or before.startswith(start))
+            and (end.endswith(after) or after.endswith(end))
+        ]
 
     def _split(self, source: str) -> tuple[str, str]:
         template = self._templates if isinstance(self._templates, str) else self._templates.get(source, DEFAULT_ID)

@@ -92,6 +92,7 @@ class Placing:
             if recipe == "keyword" and (field := schema.fields.get(name)) and field[::2] != ("keyword", True):
                 raise self._context.error(
                     f"fields.{key}",
-                    f'the index\'s field "{name}" does not match whole values exactly, so a deny could miss; '
-                    "name a plain keyword or string field with no length limit, or use a new index",
+                    f'the index\'s field "{name}" does not match exactly the values that it is given; '
+                    "name a plain keyword or string field with no length limit and nothing copied into it, "
+                    "or use a new index",
                 )

@@ -1,6 +1,7 @@
 """The settings of a target on a search server."""
 
 from collections import Counter
+from itertools import combinations
 from string import Formatter
 from typing import Annotated, Literal
 
@@ -75,6 +76,14 @@ class EngineSettings(HttpSettings):
     """The most that is sent in one request, unless one document is larger."""
     in_flight: int = Field(default=4, ge=1, le=32)
     """How many requests are sent side by side."""
+
+    @field_validator("take_over")
+    @classmethod
+    def _one_heir_each(cls, marks: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+        for (one, these), (other, those) in combinations(marks.items(), 2):
+            if all(those.get(field, value) == value for field, value in these.items()):
+                raise ValueError(f'"{one}" and "{other}" could claim the same document; give one field two values')
+        return marks
 
     @field_validator("fields")
     @classmethod

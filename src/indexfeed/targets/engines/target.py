@@ -38,6 +38,7 @@ from indexfeed.targets.engines.writing import Writing
 S = TypeVar("S", bound=EngineSettings)
 
 _IDS_AT_ONCE = 500
+_AN_EARLIER_FEEDERS = "earlier"
 _NO_PERMISSIONS = "it is not public, and target.fields leaves out indexfeed_allow or indexfeed_deny"
 
 
@@ -58,11 +59,10 @@ class EngineTarget(Target[S], Listable, Searchable, Filterable, Rebuildable):
         self.lists_all = bool(own.job and own.source)
         if settings.take_over and not self.lists_all:
             raise context.error("take_over", "needs indexfeed_job and indexfeed_source, which target.fields leaves out")
-        shape = settings.model_dump(include={"fields", "id", "pipeline"})
-        self._form = f"~{digest(shape)[:8]}", f"~{digest([own.job, own.allow, own.deny])[:8]}"
-        """Each marker ends in these. The first is for what shapes a document, the second for what filters it."""
+        self._shape = digest(settings.model_dump(include={"fields", "pipeline"}))[:8]
+        self._filtering = digest([own.job, own.allow, own.deny])[:8]
         self._placing = Placing(self.server, self._names, context)
-        self._codec = Codec(self.server, self._names, self._placing, int(self._form[0][1:], 16))
+        self._codec = Codec(self.server, self._names, self._placing, int(self._shape, 16))
         self._writing = Writing(self.server, settings)
         self._preparing = threading.Lock()
         self._is_prepared = False
@@ -70,6 +70,8 @@ class EngineTarget(Target[S], Listable, Searchable, Filterable, Rebuildable):
     def prepare(self) -> None:
         with self._preparing:
             if not self._is_prepared:
+                if not self.lists_all:
+                    self._require_the_same_ids()
                 self._placing.prepare()
                 self._is_prepared = True
 
@@ -78,7 +80,7 @@ class EngineTarget(Target[S], Listable, Searchable, Filterable, Rebuildable):
         if not self._placing.schema():
             return {}
         stored = self.server.markers().get(self.context.job, {})
-        return {source: marker.removesuffix("".join(self._form)) for source, marker in stored.items()}
+        return {source: marker.removesuffix(self._form(source)) for source, marker in stored.items()}
 
     def write(self, source: str, operations: Sequence[Operation]) -> Sequence[Fault | None]:
         upserts = [one for one in operations if type(one) is Upsert]
@@ -88,7 +90,7 @@ class EngineTarget(Target[S], Listable, Searchable, Filterable, Rebuildable):
         return [(next(results) if action else None) or outcome for action, outcome in planned]
 
     def commit(self, source: str, marker: str | None) -> None:
-        self.server.commit(self.context.job, source, marker and marker + "".join(self._form))
+        self.server.commit(self.context.job, source, marker and marker + self._form(source))
 
     def holdings(self, source: str) -> Iterator[list[Holding]]:
         for batch in self.server.documents(self._of(source)) if self._placing.schema() else ():
@@ -130,8 +132,8 @@ class EngineTarget(Target[S], Listable, Searchable, Filterable, Rebuildable):
     def filter(self, principals: Collection[str]) -> object:
         return self.server.filter(self._readable(principals))
 
-    def size(self) -> int:
-        return self.server.count(All()) if self._placing.schema() else 0
+    def size(self, besides: Collection[str] = ()) -> int:
+        return self.server.count(All(but=[Either(list(map(self._of, besides)))])) if self._placing.schema() else 0
 
     def successor(self) -> Self:
         self.prepare()
@@ -148,6 +150,22 @@ class EngineTarget(Target[S], Listable, Searchable, Filterable, Rebuildable):
     def close(self) -> None:
         self.server.close()
 
+    def _form(self, source: str) -> str:
+        """The end of a marker, which tells under what settings it was committed."""
+        return f"~{self._shape}~{self._filtering}~{self._ids.form(source)}"
+
+    def _require_the_same_ids(self) -> None:
+        """An id is then all that says whose a document is."""
+        markers = self.server.markers().get(self.context.job, {}) if self._placing.schema() else {}
+        if pair := self._ids.sharing(dict.fromkeys([*markers, *self.context.sources])):
+            raise self.context.error(
+                "id", f'deleting what "{pair[0]}" left would delete the documents of "{pair[1]}"; keep the old name'
+            )
+        for source, marker in markers.items():
+            if not marker.endswith(self._ids.form(source)):
+                cause = f'has changed for "{source}", whose old documents could never be found'
+                raise self.context.error("id", f"{cause}; change it back, or use a new index")
+
     def _action(self, source: str, operation: Operation, values: Values | str) -> tuple[Action | None, Fault | None]:
         """And the result if it succeeds."""
         id, own = self._ids.of(source, operation.id), self._own
@@ -162,6 +180,8 @@ class EngineTarget(Target[S], Listable, Searchable, Filterable, Rebuildable):
             return None, Rejected(values if isinstance(values, str) else _NO_PERMISSIONS)
         if self.lists_all and not own.id and self._ids.parse(source, id) != operation.id:
             return None, Rejected("its id is too long for the engine's, and target.fields leaves out indexfeed_id")
+        if other := self._ids.claimed(source, id):
+            return None, Rejected(f'target.id gives it an id that could be one of the source "{other}"')
         values.update(permissions)
         if own.job:
             values[own.job] = self.context.job
@@ -191,15 +211,16 @@ class EngineTarget(Target[S], Listable, Searchable, Filterable, Rebuildable):
 
     def _holding(self, id: str, held: Values) -> Holding:
         own = self._own
-        misnamed = own.id and single(held.get(own.id)) != id
-        is_other = misnamed or (own.job and own.job not in held)
-        return Holding(id, ALTERED if is_other else self._codec.content_hash(held), self._codec.acl_hash(held))
+        if own.job and own.job not in held:
+            return Holding(id, _AN_EARLIER_FEEDERS, self._codec.acl_hash(held))
+        misplaced = id.startswith(STRAY) or (own.id and single(held.get(own.id)) != id)
+        return Holding(id, ALTERED if misplaced else self._codec.content_hash(held), self._codec.acl_hash(held))
 
     def _readable(self, principals: Collection[str] | None) -> Condition:
         own, mine = self._own, having({self._own.job: self.context.job})
         if principals is None:
             return All(mine)
-        moved = (name for name, marker in self.markers().items() if "~" in marker and self._form[1] not in marker)
+        moved = (name for name, marker in self.markers().items() if "~" in marker and self._filtering not in marker)
         if stale := [name for name in moved if self.size()]:
             raise TargetError(
                 f'"{stale[0]}" has not been synced since target.fields moved the permissions, so a deny could miss;'

@@ -77,9 +77,12 @@ class LocalTarget(Target[LocalSettings], Listable, Searchable, Rebuildable):
         with self._reading() as snapshot:
             return snapshot.count(self._of(snapshot, source)) if snapshot else 0
 
-    def size(self) -> int:
+    def size(self, besides: Collection[str] = ()) -> int:
         with self._reading() as snapshot:
-            return snapshot.searcher.num_docs - snapshot.count(snapshot.term("key", LAYOUT_KEY)) if snapshot else 0
+            if snapshot is None:
+                return 0
+            others = [snapshot.term("key", LAYOUT_KEY), *(self._of(snapshot, source) for source in besides)]
+            return snapshot.searcher.num_docs - sum(map(snapshot.count, others))
 
     def successor(self) -> "LocalTarget":
         with self._writing():  # the lock, which is kept, holds off every other job and rebuild

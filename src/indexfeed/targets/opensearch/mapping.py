@@ -60,8 +60,12 @@ def read_schema(mappings: dict[str, Any], settings: dict[str, Any], words: str |
     pipelines = {settings.get(f"index.{name}_pipeline", "_none") for name in ("default", "final")}
     source = mappings.get("_source", {})
     is_cut = source.get("enabled") is False or source.get("excludes") or source.get("includes")
+    fields = {name: _field(name, spec, words) for name, spec in specs.items() if "properties" not in spec}
+    for copy in {name for spec in specs.values() for name in _copies(spec)} & fields.keys():
+        if fields[copy].kind == "keyword":  # it matches more than it was given
+            fields[copy] = fields[copy]._replace(kind="text")
     return Schema(
-        {name: _field(name, spec, words) for name, spec in specs.items() if "properties" not in spec},
+        fields,
         room=0 if is_strict else (limit - _SPARE_FIELDS - used) // 2,  # a text field counts twice
         is_strict=is_strict,
         is_faithful=not has_pipeline and pipelines == {"_none"},
@@ -84,10 +88,12 @@ def _field(name: str, spec: dict[str, Any], words: str | None) -> Field:
     exact = (form for form, one in forms.items() if _is_exact(one) and (form == name or one["type"] == "keyword"))
     if kind == "keyword" and (spec.get("normalizer") or spec.get("null_value") or "ignore_above" in spec):
         kind = "text"
-    copies = spec.get("copy_to", [])
-    return Field(
-        kind, next(exact, None), spec.get("index", True), words in ([copies] if isinstance(copies, str) else copies)
-    )
+    return Field(kind, next(exact, None), spec.get("index", True), words in _copies(spec))
+
+
+def _copies(spec: dict[str, Any]) -> list[str]:
+    names = spec.get("copy_to", [])
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _is_exact(spec: dict[str, Any]) -> bool:

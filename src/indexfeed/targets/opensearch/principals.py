@@ -1,6 +1,6 @@
 """An index with one document for each user, for a terms lookup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from indexfeed.model.context import Context
@@ -15,23 +15,29 @@ _FIELD = "principals"
 _BATCH = 1000
 
 
-def keep(
-    server: Server, writing: Writing, context: Context, version: str, users: Iterable[tuple[str, Sequence[str]]]
-) -> None:
-    """Writes only what differs, and nothing is even read while `version` and the number of users are as stored."""
+Users = Iterable[tuple[str, Sequence[str]]]
+
+
+def keep(server: Server, writing: Writing, context: Context, version: str, users: Users, compare: bool) -> None:
+    """Writes only what differs."""
     if server.schema() is None:
         server.create()
     markers, count = server.markers(), server.count(All())
     if markers.keys() - {context.job} or (count and not markers):
         raise context.error("principals_index", "holds another job's or program's documents; give this job its own")
-    if markers.get(context.job, {}).get(_FIELD) == f"{version}:{count}":
-        return
-    server.add_fields({_FIELD: "stored"}, None)
-    server.commit(context.job, _FIELD, "unfinished")
-    held = {id: digest(values.get(_FIELD)) for batch in server.documents(All()) for id, values in batch}
-    changed = (Action("put", user, {_FIELD: now}) for user, now in users if held.pop(user, None) != digest(now))
-    sure = _send(writing, changed) & _send(writing, [Action("delete", user) for user in held])
-    server.commit(context.job, _FIELD, f"{version}:{server.count(All())}" if sure else "unfinished")
+    if compare or markers.get(context.job, {}).get(_FIELD) != f"{version}:{count}":
+        server.add_fields({_FIELD: "stored"}, None)
+        server.commit(context.job, _FIELD, "unfinished")
+        sure = _send(writing, mends(server, users))
+        server.commit(context.job, _FIELD, f"{version}:{server.count(All())}" if sure else "unfinished")
+
+
+def mends(server: Server, users: Users) -> Iterator[Action]:
+    """What would make the index hold exactly these users."""
+    batches = server.documents(All()) if server.schema() else ()
+    held = {id: digest(values.get(_FIELD)) for batch in batches for id, values in batch if id.startswith("user:")}
+    yield from (Action("put", user, {_FIELD: now}) for user, now in users if held.pop(user, None) != digest(now))
+    yield from (Action("delete", user) for user in held)
 
 
 def _send(writing: Writing, actions: Iterable[Action]) -> bool:

@@ -63,7 +63,10 @@ class OpenSearchServer(Server):
         self._has_objects = self._has_objects or any(
             "properties" in one for one in index.mappings.get("properties", {}).values()
         )
-        return mapping.read_schema(index.mappings, index.settings, self._words, bool(self._settings.pipeline))
+        schema = mapping.read_schema(index.mappings, index.settings, self._words, bool(self._settings.pipeline))
+        if index.aliases.get(self._name, {}).keys() & {"filter", "search_routing"}:
+            schema.unfit = "is an alias that shows only part of its index; name the index itself"
+        return schema
 
     def create(self) -> None:
         self._life = None
@@ -172,12 +175,14 @@ class OpenSearchServer(Server):
         old = self._present()
         aliases: dict[str, Any] = {self._name: {}, **old.aliases}
         added = [{"add": {"index": successor._name, "alias": name, **more}} for name, more in aliases.items()]
+        self._life, self._committed = None, {}
+        refusal = TargetError("the engine did not move the alias to the new index")
         try:
             self._api.call("POST", "/_aliases", {"actions": [*added, {"remove_index": {"index": old.name}}]})
-        finally:  # a request that had to be repeated finds its work done
-            self._life, self._committed = None, {}
+        except Refused as error:  # a request that had to be repeated finds its work done
+            refusal = error
         if self._present().name != successor._name:
-            raise TargetError("the engine did not move the alias to the new index")
+            raise refusal
 
     def discard(self) -> None:
         if (index := self._index()) and not index.aliases:

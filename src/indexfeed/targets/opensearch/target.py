@@ -1,6 +1,5 @@
 """The `opensearch` and `elasticsearch` targets."""
 
-from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from indexfeed.clients.http import HttpClient
@@ -26,10 +25,16 @@ class OpenSearchTarget(EngineTarget[OpenSearchSettings], KeepsPrincipals):
     def keeps_principals(self) -> bool:
         return self.settings.principals_index is not None
 
-    def keep_principals(self, version: str, users: Iterable[tuple[str, Sequence[str]]]) -> None:
+    def keep_principals(self, version: str, users: principals.Users, compare: bool) -> None:
+        server = self._principals()
+        principals.keep(server, Writing(server, self.settings), self.context, version, users, compare)
+
+    def wrong_principals(self, users: principals.Users) -> int:
+        return sum(1 for _ in principals.mends(self._principals(), users))
+
+    def _principals(self) -> OpenSearchServer:
         plain = self.settings.model_copy(update={"pipeline": None})
-        server = OpenSearchServer(self._api, plain, str(plain.principals_index))
-        principals.keep(server, Writing(server, plain), self.context, version, users)
+        return OpenSearchServer(self._api, plain, str(plain.principals_index))
 
     @cached_property
     def _api(self) -> Api:

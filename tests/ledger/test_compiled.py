@@ -60,7 +60,9 @@ def use_everything(ledger):
         book.stamps(many, ""), book.stamps(many, None), book.members(many), book.count_members(many)
         book.any_in_flight(many), book.count_confirmed(), book.census(), book.unsettled_scopes()
         book.recover("why", 1), book.land(range(2200)), book.prune_deleted(1), book.checksums.put({"": ""})
-        list(book.acl_pairs()), list(book.live_numbers(outside=[""])), book.checksums.clear()
+        list(book.acl_pairs()), list(book.unseen((), outside=[""])), book.checksums.clear()
+        plain = ledger.source("plain")
+        plain.census(), plain.save([Item("1", 1, "indexed", 0)])
         for selection in source_ledger._SELECTIONS:
             list(book.pages(selection))
         state = memberships.DirectoryState("", 1, 0, "", None)
@@ -109,7 +111,10 @@ def test_recording_leaves_out_nothing_that_uses_the_database(recording):
     functions = [f for f in functions if "connection" in f.__code__.co_varnames + f.__code__.co_cellvars]
     functions += [portable.stamps, portable.get, portable.put]
 
-    assert [f.__name__ for f in functions if f.__code__ not in recording[2]] == ["_walk_at_once", "members_within"]
+    assert [f.__name__ for f in functions if f.__code__ not in recording[2]] == [
+        "_walk_at_once",
+        "members_within",
+    ]
 
 
 def test_portable_path_holds_nothing_that_the_database_refuses(recording, dialect):

@@ -1,3 +1,4 @@
+import random
 import sqlite3
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from msgspec.structs import replace
 from sqlalchemy import Engine, event
 
 from indexfeed.clients.sql.url import parse_url
@@ -62,7 +64,9 @@ def test_migrations_give_exactly_the_tables_that_the_code_uses(url):
     with open_ledger(url, create=True), closing(Database(url)) as database, database.read() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": migrate.VERSION_TABLE})
 
-        assert compare_metadata(context, tables.metadata) == []
+        lacking = [change[-1].name for change in compare_metadata(context, tables.metadata)]
+
+        assert lacking == ([] if database.is_sqlite else ["indexfeed_scopes"])
 
 
 def test_known_versions_are_the_migrations():
@@ -222,6 +226,22 @@ def test_only_a_settled_item_has_a_stamp(ledger):
     assert book.stamps(["pipeline"], None) == ([3], ["v||"])
 
 
+def test_census_that_is_kept_up_to_date_equals_one_that_is_counted(ledger):
+    chance, book = random.Random(1), ledger.source("s")
+    for _ in range(30):
+        book.census()
+        book.save(
+            [
+                Item(str(id), id, chance.choice(["pending", "indexed", "skipped", "failed", "deleted"]), 7)
+                for id in chance.sample(range(1, 12), 4)
+            ]
+        )
+        [item] = book.get([next(book.pages("all"))[0].id]).values()
+        book.save([replace(item, **{part: chance.choice([None, "1"]) for part in ("content", "version", "hidden")})])
+
+        assert replace(book.census(), oldest_delete=0) == replace(ledger.source("s").census(), oldest_delete=0)
+
+
 def test_scopes_of_any_length_stay_apart(ledger):
     scopes = ["", *ALIKE, LONG * 40 + "a", LONG * 40 + "b"]
     book = ledger.source("s")
@@ -231,7 +251,8 @@ def test_scopes_of_any_length_stay_apart(ledger):
     assert book.unsettled_scopes() == set(scopes)
     skipped = {"", "a", scopes[-1]}
     rest = set(scopes) - skipped if book.can_skip(skipped) else set(scopes)
-    assert {row.scope for page in book.live_numbers(outside=skipped) for row in page} == rest
+    assert {scope for page in book.unseen((), outside=skipped) for _, scope, _ in page} == rest
+    assert {scope for page in book.unseen({1}, outside={"x"}) for _, scope, _ in page} == set(scopes) - {scopes[1]}
 
 
 def test_marks_keep_names_and_values_of_any_length(ledger):

@@ -111,7 +111,7 @@ def test_second_process_is_refused_until_the_first_dies(world, address, mariadb,
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
         assert holder.stdout.readline() == "True\n"
         with monkeypatch.context() as patch, pytest.raises(IndexfeedError, match="being synced by another process"):
-            patch.setattr("indexfeed.sync.run._SOURCE_LOCK_SECONDS", 0)
+            patch.setattr("indexfeed.sync.locking._SECONDS", 0)
             world.sync()
         with open_ledger(parse_url(mariadb.new_database(), tmp_path), True) as other, other.lock_source("s", 0) as free:
             assert free

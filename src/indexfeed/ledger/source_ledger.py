@@ -1,15 +1,15 @@
 """Everything that the ledger knows about one source."""
 
-from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import astuple
 from sqlalchemy import (
     JSON,
     ColumnElement,
     Connection,
-    Row,
     Select,
     Text,
     case,
@@ -26,7 +26,7 @@ from sqlalchemy import (
     update,
 )
 
-from indexfeed.ledger import bulk, portable
+from indexfeed.ledger import bulk, portable, scope_index
 from indexfeed.ledger.acl_store import AclStore
 from indexfeed.ledger.database import PAGE, Database, chunks
 from indexfeed.ledger.item import UNKNOWN, Item
@@ -88,6 +88,13 @@ class Census(msgspec.Struct):
     last_number: int
     oldest_delete: int
 
+    def moved(self, before: "Census", after: "Census") -> "Census":
+        """Given the same counts of some items, before and after they were written."""
+        sums = zip(*(astuple(one)[:-2] for one in (self, before, after)), strict=True)
+        counts = [now - old + new for now, old, new in sums]
+        oldest = min(filter(None, (self.oldest_delete, after.oldest_delete)), default=0)
+        return Census(*counts, max(self.last_number, after.last_number), oldest)  # type: ignore[call-arg]
+
     @property
     def baseline(self) -> Baseline:
         return Baseline(self.last_number, self.documents)
@@ -138,6 +145,7 @@ class SourceLedger:
         self._mine = _c.source == number
         self._my_flights = flights.c.source == number
         self._census = state.census
+        self._written = 0
 
     def update(self, **changes: Any) -> None:
         """Change some of `state`, durably."""
@@ -180,8 +188,12 @@ class SourceLedger:
         hiding = {member.parent for member in members if member.hidden}
         put = portable.put if self._database.is_portable else bulk.put
         with self._database.write() as connection:
+            census = self._census if self._stays_countable(batch) else None
             self._forget_census()
+            before = census and self._census_of(connection, batch)
             put(connection, self._number, batch)
+            if census and before:
+                self._census = census.moved(before, self._census_of(connection, batch))
             if flight is not None:
                 connection.execute(insert(flights), {"source": self._number, "flight": flight})
             # A member is only ever looked at again through its entry, as a hidden entry is anyway.
@@ -230,25 +242,10 @@ class SourceLedger:
             self.update(resolved_by=None)
 
     def census(self) -> Census:
-        """It reads every item, so it is remembered until an item is written."""
-        query = select(
-            func.count(_c.content),
-            _count(_c.parent.is_(None) & _LIVE),
-            _count(_c.parent.is_not(None) & _LIVE),
-            _count(_c.state == "skipped"),
-            _count(_SELECTIONS["failed"]),
-            _count(_c.state == "pending"),
-            _count(_SELECTIONS["held"]),
-            _count(_SELECTIONS["held"] & _c.hidden.is_(None)),
-            _count(_c.hidden.is_not(None)),
-            func.count(_c.suspect),
-            _count(_WAITING),
-            func.max(_c.number),
-            func.min(case((~_LIVE, _c.changed))),
-        )
+        """It reads every item, so it is remembered, and kept up to date through a few writes."""
         with self._database.read() as connection:
             if self._census is None:
-                census = Census(*(value or 0 for value in connection.execute(query.where(self._mine)).one()))
+                census = Census(*(value or 0 for value in connection.execute(_CENSUS.where(self._mine)).one()))
                 if census.members:  # one that has outlived its entry is something that a scan will not find
                     live = select(_c.id).where(self._mine, _LIVE)
                     parents = select(_c.parent).where(self._mine, _c.parent.is_not(None), _LIVE)
@@ -273,13 +270,23 @@ class SourceLedger:
             found = self.get([row.id for row in page])
             yield [found[row.id] for row in page if row.id in found]
 
-    def live_numbers(self, outside: Collection[str] = ()) -> Iterator[Sequence[Row[str, int, str, str | None]]]:
-        """The id, number, scope and parent of every live item, a page at a time.
+    def unseen(self, seen: Container[int], outside: Collection[str] = ()) -> Iterator[list[tuple[str, str, bool]]]:
+        """For each live item whose number is not in `seen`: its id, its scope and whether it is a member. In pages.
 
         It leaves out those in the scopes `outside` if it `can_skip` them.
         """
         condition = _LIVE & ~self._within(outside) if self.can_skip(outside) else _LIVE
-        return self._pages([_c.id, _c.number, _c.scope, _c.parent], condition)
+        if self._database.is_sqlite and self.can_skip(outside):
+            with self._database.read() as connection:
+                numbers = scope_index.numbers_outside(connection, self._number, outside)
+            if numbers is not None:
+                for chunk in chunks([id for id, number in numbers.of_scoped if number not in seen], PAGE):
+                    yield [(item.id, item.scope, bool(item.parent)) for item in self.get(chunk).values() if item.live]
+                if "" in outside or numbers.all_are_scoped:
+                    return
+                condition = _LIVE & (_c.scope == "")
+        for page in self._pages([_c.id, _c.number, _c.scope, _c.parent], condition):
+            yield [(id, scope, bool(parent)) for id, number, scope, parent in page if number not in seen]
 
     def can_skip(self, scopes: Collection[str]) -> bool:
         return 0 < len(scopes) <= _SCOPES_SKIPPED and not self._database.is_portable
@@ -317,6 +324,20 @@ class SourceLedger:
                 connection.execute(delete(table).where(table.c.source == self._number))
             connection.execute(delete(marks).where(marks.c.owner == self._owner))
             connection.execute(delete(sources).where(sources.c.number == self._number))
+
+    def _stays_countable(self, batch: Sequence[Item]) -> bool:
+        """Whether to count these items before and after, and not all of them later. Members affect other items."""
+        self._written += len(batch)
+        census = self._census
+        few = census is not None and self._written <= max(PAGE, census.documents // 20) and not census.members
+        return few and not any(item.parent for item in batch)
+
+    def _census_of(self, connection: Connection, batch: Sequence[Item]) -> Census:
+        total = nothing = Census(*[0] * len(Census.__struct_fields__))
+        for chunk in chunks(list({item.id for item in batch})):
+            counts = connection.execute(_CENSUS.where(self._mine, _c.id.in_(chunk))).one()
+            total = total.moved(nothing, Census(*(value or 0 for value in counts)))
+        return total
 
     def _forget_census(self) -> None:
         self._census = None
@@ -356,3 +377,20 @@ def _count(condition: ColumnElement[bool]) -> ColumnElement[int]:
 def _one_if(condition: ColumnElement[bool]) -> ColumnElement[int]:
     """Else NULL. The 1 is not bound, since Db2 could not tell its type."""
     return case((condition, literal_column("1")))
+
+
+_CENSUS = select(
+    func.count(_c.content),
+    _count(_c.parent.is_(None) & _LIVE),
+    _count(_c.parent.is_not(None) & _LIVE),
+    _count(_c.state == "skipped"),
+    _count(_SELECTIONS["failed"]),
+    _count(_c.state == "pending"),
+    _count(_SELECTIONS["held"]),
+    _count(_SELECTIONS["held"] & _c.hidden.is_(None)),
+    _count(_c.hidden.is_not(None)),
+    func.count(_c.suspect),
+    _count(_WAITING),
+    func.max(_c.number),
+    func.min(case((~_LIVE, _c.changed))),
+)

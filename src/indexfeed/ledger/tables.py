@@ -48,6 +48,8 @@ items = Table(
     Column("suspect", BigInteger),
     Column("short_scope", Name),  # only on the portable path, where `scope` cannot be compared
     PrimaryKeyConstraint("source", "id", mssql_clustered=False),  # a clustered key holds only 900 bytes
+    # Only in SQLite, whose keys have no limit on their size.
+    Index("indexfeed_scopes", "source", "scope", "number", sqlite_where=text("scope <> ''")).ddl_if(dialect="sqlite"),
     Index(
         "indexfeed_members",
         "source",

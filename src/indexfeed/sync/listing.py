@@ -1,6 +1,7 @@
 """What one pass over a source found, as far as the sweep needs to know."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from indexfeed.clients.scratch import scratch_database
 from indexfeed.ledger.source_ledger import Census, Problem
@@ -30,7 +31,7 @@ class Seen:
         if number in self:
             self._bits[number >> 3] ^= 1 << (number & 7)
 
-    def __contains__(self, number: int) -> bool:
+    def __contains__(self, number: Any) -> bool:
         return number >> 3 < len(self._bits) and bool(self._bits[number >> 3] & 1 << (number & 7))
 
 

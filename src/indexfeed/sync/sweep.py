@@ -98,9 +98,8 @@ class Sweep:
         """The id and scope of each live item that the pass did not list. It counts those that it can pass over."""
         book, listing = self._book, self._listing
         passed_over = listing.before.entries - listing.found_again
-        for page in book.live_numbers(outside=listing.unchanged_scopes):
-            unseen = [(id, scope, parent) for id, number, scope, parent in page if number not in listing.seen]
-            passed_over -= sum(parent is None for _, _, parent in unseen)
+        for unseen in book.unseen(listing.seen, outside=listing.unchanged_scopes):
+            passed_over -= sum(not is_member for _, _, is_member in unseen)
             yield [(id, scope) for id, scope, _ in unseen]
         if book.can_skip(listing.unchanged_scopes):
             members = book.members_within(listing.unchanged_scopes) if listing.before.members else 0
@@ -163,9 +162,9 @@ class Sweep:
 def hide_denied(book: SourceLedger, delivery: Delivery, listing: Listing) -> None:
     """Hide what lies in the scopes that the source refused access to, or might."""
     denied = listing.denied_scopes
-    for page in book.live_numbers() if denied else ():
-        scopes = {id: covering(scope, denied) for id, number, scope, _ in page if number not in listing.seen}
-        unplaced = {id: next(iter(denied)) for id, _, scope, _ in page if scope == UNKNOWN and id in scopes}
+    for page in book.unseen(listing.seen) if denied else ():
+        scopes = {id: covering(scope, denied) for id, scope, _ in page}
+        unplaced = {id: next(iter(denied)) for id, scope, _ in page if scope == UNKNOWN}
         reasons = {id: denied[scope] for id, scope in (scopes | unplaced).items() if scope is not None}
         delivery.send(
             [

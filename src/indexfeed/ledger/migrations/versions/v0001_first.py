@@ -14,7 +14,7 @@ down_revision = None
 def upgrade() -> None:
     id, name, word, long = key(1600), key(400), key(64), long_text()
     innodb: dict[str, Any] = {"mysql_engine": "InnoDB", "mysql_row_format": "DYNAMIC"}
-    metadata = MetaData()
+    metadata, scoped = MetaData(), text("scope <> ''")
     Table(
         "indexfeed_sources",
         metadata,
@@ -48,6 +48,9 @@ def upgrade() -> None:
         Column("suspect", BigInteger),
         Column("short_scope", name),
         PrimaryKeyConstraint("source", "id", mssql_clustered=False),
+        Index("indexfeed_scopes", "source", "scope", "number", sqlite_where=text("scope <> ''")).ddl_if(
+            dialect="sqlite"
+        ),
         Index(
             "indexfeed_members",
             "source",

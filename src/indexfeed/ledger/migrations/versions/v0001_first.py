@@ -48,9 +48,7 @@ def upgrade() -> None:
         Column("suspect", BigInteger),
         Column("short_scope", name),
         PrimaryKeyConstraint("source", "id", mssql_clustered=False),
-        Index("indexfeed_scopes", "source", "scope", "number", sqlite_where=text("scope <> ''")).ddl_if(
-            dialect="sqlite"
-        ),
+        Index("indexfeed_scopes", "source", "scope", "number", sqlite_where=scoped).ddl_if(dialect="sqlite"),
         Index(
             "indexfeed_members",
             "source",

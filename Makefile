@@ -10,7 +10,7 @@ servers:
 	tests/servers/install.sh
 
 test: .venv/development
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/pytest -q -n 3 --dist loadgroup
 
 lint: .venv/development
 	$(BIN)/ruff check .

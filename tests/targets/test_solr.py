@@ -323,7 +323,7 @@ def test_a_classic_schema_is_fed_under_its_own_names_and_a_bad_document_costs_on
         ('"all" type="text" stored="false"', '"all" type="text"', '"all" is stored and the target'),
         ('"readers" type="string" multiValued="true"', '"readers" type="string"', "must be multiValued"),
         ('"readers" type="string"', '"readers" type="string" default="public"', "have no default"),
-        ('"readers" type="string"', '"readers" type="text"', "does not match whole values"),
+        ('"readers" type="string"', '"readers" type="text"', "does not match exactly"),
         ('"barred" type="string"', '"barred" type="string" useDocValuesAsStored="false"', '"barred" is neither'),
         ('<dynamicField name="*_s" type="string"/>', "", "has no field for indexfeed_job"),
     ],

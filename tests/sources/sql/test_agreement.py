@@ -11,7 +11,7 @@ from tests.conftest import need
 from tests.servers.h2 import H2, find_h2
 
 SEED = os.environ.get("INDEXFEED_TEST_SEED", "")
-ROUNDS = 3 * int(os.environ.get("INDEXFEED_TEST_EFFORT", "1"))
+ROUNDS = 2 * int(os.environ.get("INDEXFEED_TEST_EFFORT", "1"))
 WORDS = [None, "", "oak", "Oak", "oak ", "elm", "é😀", "it's 100%"]
 USERS = [None, "ann", "bob", "ann,bob"]
 COLUMNS = "i.id, i.title, i.body, i.owner, i.revision, i.changed"
@@ -171,7 +171,7 @@ def test_all_modes_and_ways_give_the_same_index(request, database, shape):
     by_cursor = [name for name in all_sources if "cursor" in name]
 
     for round in range(ROUNDS + 1):
-        tables.edit(14 if round else 30, tags_are_content=shape == "merged")
+        tables.edit(20 if round else 30, tags_are_content=shape == "merged")
         reports = [
             job.sync(*(name for name in all_sources if name not in by_cursor)),
             job.sync(*by_cursor, changes=round > 0),

@@ -1,6 +1,7 @@
 """Small named values of one owner and one kind."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from sqlalchemy import ColumnElement, delete, select
 
@@ -15,7 +16,11 @@ class Marks:
     def __init__(self, database: Database, owner: str, kind: str) -> None:
         self._database = database
         self._key = {"owner": owner, "kind": kind}
-        self._mine = (marks.c.owner == owner) & (marks.c.kind == kind)
+
+    @cached_property
+    def _mine(self) -> ColumnElement[bool]:
+        """Slow to build, and most commands ask for few of the kinds."""
+        return (marks.c.owner == self._key["owner"]) & (marks.c.kind == self._key["kind"])
 
     def get(self, name: str) -> str | None:
         return self.some([name]).get(name)

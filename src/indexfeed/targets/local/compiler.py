@@ -1,12 +1,13 @@
 """Compiles the query tree for tantivy. Users' field names only ever select places in the layout."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
 from tantivy import FieldType, Occur, Query
 
 from indexfeed.model import search as tree
 from indexfeed.model.errors import JobError
-from indexfeed.targets.local.layout import LAYOUT_KEY, OWN_PATHS, SHARED_PATH, Layout, Place, spelling
+from indexfeed.targets.local.layout import LAYOUT_KEY, OWN_PATHS, SHARED_PATH, Layout, Place, by_spelling
 from indexfeed.targets.local.record import key_prefix
 from indexfeed.targets.local.settings import LocalSettings
 from indexfeed.targets.local.store import Snapshot
@@ -39,15 +40,16 @@ class Compiler:
         elif principals is None:
             clauses.append((Occur.MustNot, self._snapshot.term("key", LAYOUT_KEY)))
         if principals is not None:
-            allow, deny = self._naming("allow", principals), self._naming("deny", [*principals, *barred])
+            spelt = by_spelling(principals)
+            allow, deny = self._naming("allow", spelt), self._naming("deny", spelt, by_spelling(barred))
             clauses += [(Occur.Must, Query.const_score_query(allow, 0)), (Occur.MustNot, deny)]
         return Query.boolean_query(clauses)
 
-    def _naming(self, side: str, principals: Collection[str]) -> Query:
+    def _naming(self, side: str, *spelt: dict[str, set[str]]) -> Query:
         """Each principal costs time, even one that no document has."""
         known = self._layout.spellings.get(side)
-        wanted = [principal for principal in principals if known is None or spelling(principal) in known]
-        return Query.term_set_query(self._schema, side, wanted)
+        wanted = (some for one in spelt for spelling, some in one.items() if known is None or spelling in known)
+        return Query.term_set_query(self._schema, side, list(chain.from_iterable(wanted)))
 
     def _node(self, node: tree.Query, positive: bool) -> Query | None:
         """None for a part that holds no word, such as a lone dash."""

@@ -10,14 +10,14 @@ from typing import Any
 import tantivy
 
 from indexfeed.model.document import Document
-from indexfeed.targets.local.layout import MAX_FIELDS, OWN_PATHS, SHARED_PATH, Layout, Place, spelling
+from indexfeed.targets.local.layout import MAX_FIELDS, OWN_PATHS, SHARED_PATH, Layout, Place, by_spelling
 from indexfeed.targets.local.record import Record, encode_record
 from indexfeed.targets.searching.analysis import prepare
 from indexfeed.targets.searching.columns import EXACT_INTEGERS, Kind, moment_key, text_key
 
 Draft = tantivy.Document
 Words = dict[str, list[str]]
-_ACLS_REMEMBERED = 50_000
+_PRINCIPALS_REMEMBERED = 50_000
 
 
 class Indexer:
@@ -28,7 +28,8 @@ class Indexer:
         self._fields: dict[str, _Field] = {}
         self._title = _Field(layout, "title")
         self._content = _Field(layout, "content")
-        self._acls: set[str] = set()
+        self._allowed: set[str] = set()
+        self._denied: set[str] = set()
 
     def draft(self, key: str, record: Record, document: Document) -> Draft:
         # One call for each value is twice as fast as Document.from_dict.
@@ -39,10 +40,12 @@ class Indexer:
         add_text("source", record.source)
         for principal in record.allow:
             add_text("allow", principal)
+        if not self._allowed.issuperset(record.allow):
+            self._note_spellings("allow", record.allow, self._allowed)
         for principal in record.deny:
             add_text("deny", principal)
-        if record.acl_hash not in self._acls:
-            self._note_spellings(record)
+        if not self._denied.issuperset(record.deny):
+            self._note_spellings("deny", record.deny, self._denied)
         draft.add_bytes("record", encode_record(record))
         self._layout.sequence = sequence = self._layout.sequence + 1
         draft.add_unsigned("sequence", sequence)
@@ -60,12 +63,11 @@ class Indexer:
             draft.add_json("words", encode_record(words).decode())
         return draft
 
-    def _note_spellings(self, record: Record) -> None:
-        for side, principals in (("allow", record.allow), ("deny", record.deny)):
-            self._layout.spellings.get(side, set()).update(map(spelling, principals))
-        if len(self._acls) > _ACLS_REMEMBERED:
-            self._acls.clear()
-        self._acls.add(record.acl_hash)
+    def _note_spellings(self, side: str, principals: tuple[str, ...], noted: set[str]) -> None:
+        self._layout.spellings.get(side, set()).update(name for name, some in by_spelling(principals).items() if some)
+        if len(noted) > _PRINCIPALS_REMEMBERED:
+            noted.clear()
+        noted.update(principals)
 
     def _meet(self, name: str) -> "_Field":
         field = _Field(self._layout, name.lower())

@@ -4,6 +4,8 @@ tantivy cannot add a field to an index, nor sort by a JSON path. So the schema r
 and the layout, which is committed with the documents, says which field has which.
 """
 
+from collections.abc import Collection
+
 import msgspec
 from tantivy import Schema, SchemaBuilder
 
@@ -22,9 +24,12 @@ LAYOUT_KEY = "layout"
 _SIDS = (f"{BY_ID}s-", "group:s-1-", "user:s-1-")
 
 
-def spelling(principal: str) -> str:
+def by_spelling(principals: Collection[str]) -> dict[str, set[str]]:
     """An account gives its readers names, SIDs and GUIDs, and most indexes hold only one of the three."""
-    return "sid" if principal.startswith(_SIDS) else "id" if principal.startswith(BY_ID) else "name"
+    sids = {one for one in principals if one.startswith(_SIDS)}
+    others = set(principals) - sids
+    ids = {one for one in others if one.startswith(BY_ID)}
+    return {"sid": sids, "id": ids, "name": others - ids}
 
 
 class Place(msgspec.Struct, omit_defaults=True):

@@ -31,6 +31,20 @@ def test_every_row_comes_once_and_no_batch_is_larger_than_asked(session, counts)
     assert found == [(n,) for n in range(1, 41)]
 
 
+@pytest.mark.parametrize(
+    ("zone", "shown"),
+    [("Etc/UTC", "2024-07-01T22:30:00+00:00"), ("Europe/Berlin", "2024-07-02T00:30:00+02:00")],
+)
+def test_times_and_days_are_those_of_the_connections_zone(postgres, monkeypatch, zone, shown):
+    monkeypatch.setenv("PGTZ", zone)
+    query = "SELECT at, at::date FROM (SELECT timestamptz '2024-07-01 22:30Z' AS at) one"
+
+    with connect(postgres.url()) as session:
+        [(at, day)] = session.run([query], streamed=True).fetch(5)
+
+    assert (at.isoformat(), day.isoformat()) == (shown, shown[:10])
+
+
 def test_an_error_in_the_rows_asked_ahead_comes_in_their_place(session):
     rows = session.run(["SELECT 1 / (11 - n) FROM generate_series(1, 40) n"], streamed=True)
 

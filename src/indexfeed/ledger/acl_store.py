@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 from sqlalchemy import delete, select
 
+from indexfeed.ledger import bulk
 from indexfeed.ledger.database import Database, chunks
 from indexfeed.ledger.marks import Marks
 from indexfeed.ledger.tables import acls, items
@@ -25,24 +26,28 @@ class AclStore:
     def add(self, wanted: Iterable[Acl]) -> None:
         """Call this outside any transaction: it remembers what it has stored."""
         if new := {acl.digest: acl for acl in wanted if acl.digest not in self._stored}:
-            rows = [
-                {"source": self._source, "digest": digest, "body": msgspec.json.encode((acl.allow, acl.deny)).decode()}
-                for digest, acl in new.items()
-            ]
+            bodies = {digest: msgspec.json.encode((acl.allow, acl.deny)).decode() for digest, acl in new.items()}
             if rules := {group: gates for acl in new.values() for group, gates in acl.rules.items()}:
                 self._rules.put({group: msgspec.json.encode(gates).decode() for group, gates in rules.items()})
-            self._database.upsert(acls, rows)
+            if self._database.is_sqlite:
+                with self._database.write() as connection:
+                    bulk.put_acls(connection, self._source, bodies)
+            else:
+                rows = [{"source": self._source, "digest": digest, "body": body} for digest, body in bodies.items()]
+                self._database.upsert(acls, rows)
             if len(self._stored) > _REMEMBERED:
                 self._stored.clear()
             self._stored.update(new)
 
     def get(self, digests: Iterable[str | None]) -> dict[str, Acl]:
         """Those of `digests` that are stored."""
+        if not (wanted := list(filter(None, set(digests)))):
+            return {}
         query = select(acls).where(acls.c.source == self._source)
         with self._database.read() as connection:
             bodies = {
                 row.digest: msgspec.json.decode(row.body)
-                for chunk in chunks([digest for digest in set(digests) if digest])
+                for chunk in chunks(wanted)
                 for row in connection.execute(query.where(acls.c.digest.in_(chunk)))
             }
         groups = {principal for allow, _ in bodies.values() for principal in allow if principal.startswith(DERIVED)}

@@ -4,7 +4,7 @@ Each moves a whole batch in one step. Python's sqlite3 gives up the interpreter 
 steps over, and beside a busy thread it then waits milliseconds to get it back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
 import msgspec
@@ -58,10 +58,12 @@ _POSTGRES_PUT, _PUT_BESIDE_OTHERS = (
     _POSTGRES_INSERT + ", ".join(f"{name} = {value}" for name, value in values.items())
     for values in (_REPLACED, _BESIDE_OTHERS)
 )
+_SQLITE_PUT_ACLS = "INSERT OR REPLACE INTO indexfeed_acls (source, digest, body) SELECT ?, key, value FROM json_each(?)"
 _ABOVE = (
     "WITH RECURSIVE reached(name) AS (SELECT {} UNION"
     " SELECT m.member_of FROM reached JOIN indexfeed_memberships m ON m.member = reached.name"
-    " WHERE EXISTS (SELECT 1 FROM indexfeed_memberships onward WHERE onward.member = m.member_of))"  # most are leaves
+    " WHERE m.link = 'member'"  # nearly all the others lead to leaves
+    " OR EXISTS (SELECT 1 FROM indexfeed_memberships onward WHERE onward.member = m.member_of))"
     " SELECT {} FROM reached CROSS JOIN indexfeed_memberships m WHERE m.member = reached.name"
 )
 _EDGE = "coalesce(long_member, member), coalesce(long_group, member_of), link, bar, was, directory"
@@ -95,6 +97,11 @@ def edges_above(connection: Connection, names: Sequence[str]) -> list[Edge]:
     """One statement, so that it cannot see half of one sync and half of the next."""
     values = {"names": _json(names).decode()}
     return _edges(connection.exec_driver_sql(_EDGES_ABOVE[connection.dialect.name], values).scalar() or "[]")
+
+
+def put_acls(connection: Connection, source: int, bodies: Mapping[str, str]) -> None:
+    """For SQLite. `bodies` is by digest."""
+    connection.exec_driver_sql(_SQLITE_PUT_ACLS, (source, _json(bodies).decode()))
 
 
 def put_beside_others(connection: Connection, source: int, batch: Sequence[Item]) -> None:

@@ -84,6 +84,8 @@ class SourceLedger:
 
     def members(self, parents: Sequence[str]) -> dict[str, list[Item]]:
         """The live members of those of `parents` that have any."""
+        if not parents:
+            return {}
         with self._database.read() as connection:
             ids = [id for chunk in chunks(parents) for id in connection.scalars(self._members_of(chunk, _c.id))]
         found: dict[str, list[Item]] = {}

@@ -37,11 +37,13 @@ class Acl:
 
     def __init__(self, allow: Iterable[str] = (), deny: Iterable[str] = (), rules: Iterable[Gates] = ()) -> None:
         self._allow = _ordered(allow)
-        self._deny = _ordered(deny)
-        if any(principal.startswith(DERIVED) for principal in self._deny):
+        self._deny = () if deny in ((), []) else _ordered(deny)
+        if self._deny and any(principal.startswith(DERIVED) for principal in self._deny):
             raise ValueError("a derived group can be allowed, but not denied")
         self.digest = digest((self._allow, self._deny))
-        self.rules = {group: gates for gates in rules if (group := derived_group(gates)) in self._allow}
+        self.rules = (
+            {group: gates for gates in rules if (group := derived_group(gates)) in self._allow} if rules else {}
+        )
         """What decides who is in each derived group that it allows."""
 
     @classmethod

@@ -1,7 +1,8 @@
 """The `acl` setting: permissions from fixed principals and from a row's or document's own values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -12,6 +13,8 @@ from indexfeed.model.acl import PUBLIC, Acl, check_principal
 from indexfeed.model.digest import digest
 from indexfeed.model.naming import Naming
 from indexfeed.model.settings import Names, Settings
+
+_NAMES_REMEMBERED = 16_384
 
 
 def _principals(written: list[str]) -> list[str]:
@@ -67,9 +70,9 @@ class AclRule:
         self._separator = settings.separator
         self.inputs = settings.fields()
         self.checksum = digest([self._allow, self._deny, self._separator, self.inputs, naming.authority])
+        user, group = map(lru_cache(_NAMES_REMEMBERED), (naming.user, naming.group))  # ACLs then share their texts
         self._readers = [
-            (name, key.startswith("allow"), naming.user if key.endswith("users") else naming.group)
-            for key, name in self.inputs
+            (name, key.startswith("allow"), user if key.endswith("users") else group) for key, name in self.inputs
         ]
 
     def apply(self, values: Sequence[object]) -> Acl:
@@ -82,13 +85,12 @@ class AclRule:
                 raise ValueError(f"{name} {error}") from None
         return Acl(allow, deny)
 
-    def _names(self, value: object) -> Iterator[str]:
+    def _names(self, value: object) -> Iterable[str]:
         if isinstance(value, str):
-            # Split as text, a deny that is written in JSON would match nobody.
-            value = _from_json(value) if value.lstrip().startswith(("[", '"', '{"')) else value.split(self._separator)
-        for part in value if isinstance(value, list | tuple | set) else [value]:
-            if name := name_of(part):
-                yield name
+            if not value.lstrip().startswith(("[", '"', '{"')):
+                return filter(None, map(str.strip, value.split(self._separator)))
+            value = _from_json(value)  # split as text, a deny that is written in JSON would match nobody
+        return filter(None, map(name_of, value if isinstance(value, (list, tuple, set)) else [value]))
 
 
 def _from_json(text: str) -> object:

@@ -1,8 +1,10 @@
 """Takes fetched documents to the form that a target is sent: the job's rules, plug-ins, then the content hash."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 
 from msgspec import Struct
 
@@ -87,7 +89,7 @@ class Pipeline:
     def process(self, batch: Sequence[Fetched]) -> list[Processed | Failed]:
         """One outcome for each entry, in order."""
         outcomes: list[Processed | Failed] = []
-        by_depth: dict[int, list[tuple[Document, Processed]]] = {}
+        by_depth: defaultdict[int, list[tuple[Document, Processed]]] = defaultdict(list)
         attributes = self._attributes
         with self._counting:
             self.entries += len(batch)
@@ -98,18 +100,19 @@ class Pipeline:
             try:
                 if attributes:
                     attributes.apply(fetched)
-                if len(fetched.documents) != 1 or fetched.documents[0].id != fetched.entry.id:
+                documents = fetched.documents
+                if len(documents) != 1 or documents[0].id != fetched.entry.id:
                     _check_members(fetched)
-                entry, acl = self._rules.fetched(fetched.entry, fetched.documents)
+                entry, acl = self._rules.fetched(fetched.entry, documents)
             except ValueError as error:
                 outcomes.append(Failed(fetched.entry.id, str(error)))
                 continue
             outcomes.append(owner := Processed(entry, acl, []))
-            ids = {document.id for document in fetched.documents} if len(fetched.documents) > 1 else None
-            for document in fetched.documents:
+            ids = {document.id for document in documents} if len(documents) > 1 else None
+            for document in documents:
                 document.source = self._name
                 depth = len(ids.intersection(containers_of(document.id))) if ids else 0
-                by_depth.setdefault(depth, []).append((document, owner))
+                by_depth[depth].append((document, owner))
         archives: dict[str, list[Ready]] = {}
         for result, owner in self._outside_in(by_depth):
             if type(result) is Ready and result.container:
@@ -124,16 +127,13 @@ class Pipeline:
         trust = self._attributes.trust if self._attributes else None
         decided: dict[tuple[str, str], Acl | None] = {}
         for depth, waiting in sorted(by_depth.items()):
-            going = [
-                (document, owner, acl)
-                for document, owner in waiting
-                if (acl := _inherited(document, owner, decided) if depth else owner.acl)
-            ]
-            results = self._stages.run([one[0] for one in going], [one[2] for one in going], trust, depth > 0)
-            for result, (_, owner, _) in zip(results, going, strict=True):
-                if self._plugins and depth < max(by_depth):
+            acls = [_inherited(document, owner, decided) if depth else owner.acl for document, owner in waiting]
+            documents, owners = (list(compress(side, acls)) for side in zip(*waiting, strict=True))
+            results = self._stages.run(documents, list(filter(None, acls)), trust, depth > 0)
+            if self._plugins and depth < max(by_depth):
+                for result, owner in zip(results, owners, strict=True):
                     decided[owner.entry.id, result.id] = result.acl if isinstance(result, Ready) else None
-                yield result, owner
+            yield from zip(results, owners, strict=True)
 
 
 def _inherited(member: Document, owner: Processed, decided: Mapping[tuple[str, str], Acl | None]) -> Acl | None:

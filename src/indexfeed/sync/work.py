@@ -54,30 +54,27 @@ class Work:
         has_repeats = any(change.repeats for change in changes)
         for group in in_groups(fetch_all(self._source, [change.entry for change in wanted.values()]) if wanted else ()):
             fetched = [outcome for outcome in group if type(outcome) is Fetched]
+            others = [one for one in group if not isinstance(one, Fetched)] if len(fetched) < len(group) else []
             for one in fetched if has_repeats else ():
                 _keep_narrowed(one, wanted[one.entry.id])
-            processed = self._pipeline.process(fetched)
             batch: list[Step] = []
             families: list[Processed] = []
             moment = steps.now()
-            for outcome in [*processed, *(outcome for outcome in group if not isinstance(outcome, Fetched))]:
-                id = outcome.entry.id if isinstance(outcome, Processed) else outcome.id
-                change = wanted[id]
-                self._note_drift(change.entry, outcome)
-                if isinstance(outcome, Gone):
-                    batch += self._remove(change.item, members.get(id, ())) if change.item and change.item.live else []
-                elif isinstance(outcome, Missing):
-                    if change.item and change.item.live and not change.item.parent:
-                        self.missing.append(change.number)
-                elif isinstance(outcome, Failed):
-                    batch += self._fail_entry(change, outcome, members.get(id, ()))
+            for made in chain(self._pipeline.process(fetched), others):
+                if isinstance(made, Skipped):
+                    made = Processed(wanted[made.id].entry, Acl(), [made])
+                elif not isinstance(made, Processed):
+                    batch += self._unmade(wanted[made.id], made, members.get(made.id, ()))
+                    continue
+                entry, results = made.entry, made.results
+                change = wanted[id := entry.id]
+                if entry is not change.entry and _has_drifted(change.entry, entry):
+                    self.drifted.add(change.entry.scope)
+                if made.later or id in members or len(results) != 1 or results[0].id != id:
+                    families.append(made)
                 else:
-                    made = outcome if isinstance(outcome, Processed) else Processed(change.entry, Acl(), [outcome])
-                    if made.later or id in members or len(made.results) != 1 or made.results[0].id != id:
-                        families.append(made)
-                    else:
-                        own = self._own_item(change, made.entry, moment)
-                        batch.append(self._document(change, change.item, own, made.results[0], made.acl))
+                    own = self._own_item(change, entry, moment)
+                    batch.append(self._document(change, change.item, own, results[0], made.acl))
             yield batch
             for made in families:
                 yield from self._family(wanted[made.entry.id], made)
@@ -87,16 +84,23 @@ class Work:
         members = self._book.members(ids)
         yield [step for item in items for step in self._remove(item, members.get(item.id, ()))]
 
-    def _note_drift(self, listed: Entry, outcome: Processed | Gone | Missing | Skipped | Failed) -> None:
-        found = outcome.entry if isinstance(outcome, Processed) else listed
-        if type(outcome) in (Gone, Missing) or found.version != listed.version or listed.acl not in (found.acl, None):
-            self.drifted.add(listed.scope)
+    def _unmade(self, change: Change, outcome: Gone | Missing | Failed, members: Sequence[Item]) -> list[Step]:
+        if isinstance(outcome, Failed):
+            return self._fail_entry(change, outcome, members)
+        self.drifted.add(change.entry.scope)
+        if change.item and change.item.live:
+            if isinstance(outcome, Gone):
+                return self._remove(change.item, members)
+            if not change.item.parent:
+                self.missing.append(change.number)
+        return []
 
     def _own_item(self, change: Change, entry: Entry, moment: int) -> Item:
-        own = Item(entry.id, change.number, "indexed", moment, change.entry.scope, escaped(entry.version))
-        own.pipeline = self._pipeline.checksum
-        own.source_acl = acl_digest(entry) if change.entry.acl else ""
-        own.locator, own.repeats = change.entry.locator, change.repeats
+        listed = change.entry
+        source_acl = entry.acl.digest if entry.acl and listed.acl else ""
+        version, pipeline = escaped(entry.version), self._pipeline.checksum
+        own = Item(entry.id, change.number, "indexed", moment, listed.scope, version, pipeline, source_acl)
+        own.locator, own.repeats = listed.locator, change.repeats
         return own
 
     def _family(self, change: Change, made: Processed) -> Iterator[list[Step]]:
@@ -176,6 +180,10 @@ class Work:
         if not self.may_delete:
             return [Step(item, replace(item, version=None))]  # so that a later run asks again
         return [steps.deleted(old, REPORTED_GONE) for old in (item, *members)]
+
+
+def _has_drifted(listed: Entry, found: Entry) -> bool:
+    return found.version != listed.version or listed.acl not in (found.acl, None)
 
 
 def _keep_narrowed(fetched: Fetched, change: Change) -> None:

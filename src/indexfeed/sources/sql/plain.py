@@ -1,5 +1,6 @@
 """The fast path, for a source whose every row is a document: rows are hashed a batch at a time, as they stream."""
 
+from itertools import repeat
 from operator import itemgetter
 
 from xxhash import xxh3_128_hexdigest
@@ -28,14 +29,10 @@ class PlainRows:
             contents = list(map(encode, map(self._versioned, rows)))
         except (UnicodeEncodeError, OverflowError):
             contents = [packed(self._versioned(row)) for row in rows]
-        seed, cache = self._assembler.seed, self._assembler.acls
-        versions = [xxh3_128_hexdigest(content, seed) for content in contents]
-        try:
-            acls = list(map(cache.quickly, map(self._acl_values, rows)))
-        except TypeError:
-            acls = list(map(cache.or_none, map(self._acl_values, rows)))
+        versions = map(xxh3_128_hexdigest, contents, repeat(self._assembler.seed))
+        acls = self._assembler.acls.of_each(rows, self._layout.roles.acl)
         ids = self._ids(rows)
-        entries = list(map(Entry, ids, versions, acls, rows, scopes or [""] * len(rows)))
+        entries = list(map(Entry, ids, versions, acls, rows, scopes or repeat("")))
         size = sum(map(len, contents))
         if all(ids) and self._layout.cursor is None:
             return entries, [], size

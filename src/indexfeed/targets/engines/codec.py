@@ -137,4 +137,4 @@ def _kind(value: Any) -> Kind:
         return kinds.pop() if len(kinds) == 1 else "number" if kinds == {"integer", "number"} else "text"
     if type(value) is int:
         return "integer" if -(2**63) <= value < 2**63 else "text"
-    return "number" if isinstance(value, float | Decimal) and math.isfinite(value) else "text"
+    return "number" if isinstance(value, (float, Decimal)) and math.isfinite(value) else "text"

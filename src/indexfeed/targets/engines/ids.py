@@ -42,7 +42,8 @@ class EngineIds:
 
     def claimed(self, source: str, engine_id: str) -> str | None:
         """Another source whose template, being longer, has the better claim to this id."""
-        return next((other for other in self._rivals(source) if self.parse(other, engine_id)), None)
+        rivals = self._rivals(source)
+        return next((other for other in rivals if self.parse(other, engine_id)), None) if rivals else None
 
     def of(self, source: str, id: str) -> str:
         if id.startswith(STRAY):

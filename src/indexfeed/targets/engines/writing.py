@@ -45,6 +45,8 @@ class Writing:
         waiting, backoff, repeated = list(range(len(actions))), Backoff(self._retry_for), set[int]()
         while waiting:
             answers, was_repeated = self._request([actions[at] for at in waiting], [encoded[at] for at in waiting])
+            if not was_repeated and answers.count(None) == len(waiting):
+                break
             repeated.update(waiting if was_repeated else ())
             busy = {at: answer for at, answer in zip(waiting, answers, strict=True) if isinstance(answer, Busy)}
             for at, answer in zip(waiting, answers, strict=True):

@@ -7,7 +7,7 @@ from indexfeed.targets.searching.analysis import unaccented
 
 Kind = Literal["number", "date", "text"]
 
-EXACT_INTEGERS = 2**53
+EXACT_INTEGERS = 2.0**53
 _TEXT_LENGTH = 200
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)

@@ -65,6 +65,9 @@ class PostgresSession(Session):
         self._begin = _BEGIN
         if timeout:
             self._begin += f"; SET LOCAL statement_timeout = {min(math.ceil(timeout * 1000), 2**31 - 1)}"
+        if self._connection.info.parameter_status("TimeZone") == "Etc/UTC":
+            # The same zone. Under this name psycopg gives datetime.UTC, whose times are several times quicker to use.
+            self._begin += "; SET LOCAL TimeZone = 'UTC'"
         self._examined: set[int] = set()
         adapters = self._connection.adapters
         if self._connection.info.parameter_status("server_encoding") == "SQL_ASCII":

@@ -1,0 +1,57 @@
+"""Remembering rows' ACLs changes none of them."""
+
+import pytest
+
+from indexfeed import Acl
+from indexfeed.model.acl_rule import AclRule, AclSettings
+from indexfeed.model.naming import Naming
+from indexfeed.sources.sql import permissions
+from indexfeed.sources.sql.permissions import RowAcls
+
+NAMES = [
+    (" a , b,,", ["a", "b"]),
+    ("a,b", ["a", "b"]),
+    (["a,b"], ["a,b"]),
+    (("a,b",), ["a,b"]),
+    (["a", None, " b "], ["a", "b"]),
+    ('["a,b"]', ["a,b"]),
+    (3.0, ["3"]),
+    (None, []),
+    ([], []),
+]
+
+
+def groups(names):
+    return [f"group:{name}" for name in names]
+
+
+def acls_of(**columns):
+    return RowAcls(AclRule(AclSettings(**columns), Naming()))
+
+
+@pytest.mark.parametrize("room", [0, 1000])
+def test_each_value_gets_its_own_acl_whatever_came_before(monkeypatch, room):
+    monkeypatch.setattr(permissions, "_ROOM", room)
+    one, two = acls_of(allow_groups="readers"), acls_of(allow_groups="readers", deny_groups="blocked")
+
+    for value, names in NAMES * 2:
+        assert one.of_each([(1, value)], [1]) == [one.of((value,))] == [Acl(groups(names))]
+        assert two.of_each([(value, "x")], [1, 0]) == [Acl(["group:x"], groups(names))]
+
+
+@pytest.mark.parametrize("value", ['["a"', [["a"]], b"a", [b"a"]])
+def test_value_that_names_nobody_for_sure_costs_only_its_own_row(value):
+    acls = acls_of(allow_groups="readers")
+
+    assert acls.of_each([("a",), (value,), ("b",)], [0]) == [Acl(["group:a"]), None, Acl(["group:b"])]
+    with pytest.raises(ValueError, match="its permissions cannot be worked out: readers"):
+        acls.of((value,))
+
+
+def test_long_lists_of_readers_are_remembered_only_up_to_a_limit(monkeypatch):
+    monkeypatch.setattr(permissions, "_ROOM", 1000)
+    acls = acls_of(allow_groups="readers")
+
+    acls.of_each([(list(range(first, first + 100)),) for first in range(100)], [0])
+
+    assert 0 < len(acls._by_values) <= 10

@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from indexfeed import Acl, Delete, Job, JobError
+from indexfeed import Acl, Delete, Document, Job, JobError, SetAcl, Upsert
+from indexfeed.model.document import pack
 from indexfeed.model.search import Everything, FacetValue, Search
-from indexfeed.targets.local import layout
+from indexfeed.targets.local import layout, writer
 from indexfeed.targets.local.target import LocalTarget
 from indexfeed.testing.harness import MemoryContext, build
 from tests.world.world import World, counts
@@ -331,6 +332,28 @@ def test_operator_pages_through_everything_once_across_commits(tmp_path):
 
     assert sorted(hit.id for page in pages for hit in page.hits) == sorted(world.things.keys() - {"late"})
     assert ({page.total for page in pages}, later.total, later.facets) == ({11}, 12, {"source": [FacetValue("s", 12)]})
+
+
+@pytest.mark.parametrize(("count", "words", "is_early"), [(50, 10, False), (3, 1000, True)])
+def test_large_documents_are_committed_before_they_pile_up_but_under_the_old_marker(
+    tmp_path, monkeypatch, count, words, is_early
+):
+    monkeypatch.setattr(writer, "_QUEUED_DOCUMENTS", 10)
+    monkeypatch.setattr(writer, "_QUEUED_BYTES", 2000)
+    documents = [Document(str(number), content="word " * words) for number in range(count)]
+    before, after = Acl(["user:before"]), Acl(["user:after"])
+
+    with closing(build(LocalTarget, {}, MemoryContext(tmp_path, "test"))) as target:
+        target.commit("s", "first")
+        for document in documents:
+            target.write("s", [Upsert(document.id, document, before, "hash", pack(document))])
+        written = target.count("s"), target.markers()
+        target.commit("s", "second")
+        target.write("s", [SetAcl(document.id, after) for document in documents])
+        changed = target.search(Search(Everything()), {"user:after"}).total, target.markers()
+
+    assert written == (count * is_early, {"s": "first"})
+    assert changed == (count * is_early, {"s": "second"})
 
 
 def test_files_of_a_commit_that_was_cut_short_do_not_block_the_same_commit(tmp_path):

@@ -30,8 +30,10 @@ def watched(stopped: threading.Event | None = None) -> Iterator["Control"]:
     """A progress bar on a terminal. The first Ctrl-C or SIGTERM stops cleanly, and the second at once."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
+    from indexfeed.sync.allocator import keep_little_in_reserve
     from indexfeed.sync.options import Control
 
+    keep_little_in_reserve()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=output.console(stderr=True), transient=True, refresh_per_second=4)
     tasks: dict[str, TaskID] = {}

@@ -30,6 +30,7 @@ from indexfeed.job.parts import open_parts
 from indexfeed.ledger.commons import Commons
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.errors import IndexfeedError, describe
+from indexfeed.sync.allocator import keep_little_in_reserve
 from indexfeed.sync.options import Control, Interrupted
 
 _SECONDS_TO_LEAVE = 30
@@ -50,6 +51,7 @@ def work(file: JobFile) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, ask_to_stop)
     sys.setswitchinterval(0.02)  # its threads work through batches, but heartbeats must get their turn
+    keep_little_in_reserve()
     with open_parts(file, create=True) as parts:
         url = parts.ledger.url
     with closing(Commons(url)) as commons, Ledger.blank() as blank:

@@ -18,6 +18,7 @@ from indexfeed.job.parts import Parts, open_parts
 from indexfeed.model.errors import describe, storable
 from indexfeed.model.report import Count, Report
 from indexfeed.service.messages import STOP, Beat, Done, Message, Progress, Refused, Said, Task
+from indexfeed.sync.allocator import keep_little_in_reserve
 from indexfeed.sync.check import Check, check
 from indexfeed.sync.locking import SourceBusy
 from indexfeed.sync.options import Control
@@ -67,6 +68,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     signal.signal(signal.SIGTERM, lambda *_: line.control.stop.set())  # systemd signals every process of a service
     sys.setswitchinterval(0.1)  # every thread here works through a batch
+    keep_little_in_reserve()
     logging.getLogger("indexfeed").addHandler(line)
     task = msgspec.json.decode(orders.readline(), type=Task)
     threading.Thread(target=_obey, args=(orders, line.control), daemon=True).start()

@@ -10,6 +10,7 @@ from indexfeed.ledger.item import Item
 from indexfeed.ledger.source_ledger import SourceLedger
 from indexfeed.model.report import Count
 from indexfeed.model.target import Target
+from indexfeed.sync.allocator import release_freed_memory
 from indexfeed.sync.options import Control, Interrupted
 from indexfeed.sync.sender import Flight, Sender
 from indexfeed.sync.steps import Step
@@ -154,6 +155,7 @@ class Delivery:
                 for batch in heartbeats.of(f"a fetch from {whose}", task) if task else ():
                     with heartbeats.awaiting(f"a write for {whose}"):
                         self._send(batch, ticket.resend)
+                    release_freed_memory()
                     if self._error or self._control.stop.is_set():  # the rest of a task can be many documents to parse
                         return
             finally:

@@ -30,6 +30,8 @@ from indexfeed.targets.searching.analysis import words_analyzer
 
 _HEAP_BYTES = 256_000_000
 _THREADS = 2
+_QUEUED_DOCUMENTS = 10_000  # fixed by tantivy
+_QUEUED_BYTES = 96 * 2**20
 _NICENESS = 10
 _LOCK_SECONDS = 600
 
@@ -73,6 +75,8 @@ class Writer:
         self._writer.garbage_collect_files()
         self._schema = self._index.schema
         self._uncommitted = _RecentKeys()
+        self._queued = 0.0
+        """About the size of the last documents since the commit, as many as tantivy's queue could still hold."""
         self._committed: Snapshot | None = None
         self._layout = Snapshot(self._index).layout()
         self._indexer = Indexer(self._layout)
@@ -94,6 +98,8 @@ class Writer:
                 for key in keys:
                     self._writer.delete_documents_by_term("key", key)
             self._uncommitted.add(keys)
+            if kind is Upsert:
+                self._bound_queue([len(one.packed) for one in run])
             faults += [None] * len(run)
         return faults
 
@@ -139,11 +145,18 @@ class Writer:
             self._writer.delete_documents_by_term("key", key)
             self._add(key, replace(record, acl_hash=acl.digest, allow=acl.allow, deny=acl.deny))
             self._uncommitted.add([key])
+            self._bound_queue([len(record.packed)])
             return None
         return Absent()
 
     def _add(self, key: str, record: Record) -> None:
         self._writer.add_document(self._indexer.draft(key, record, record.document()))
+
+    def _bound_queue(self, sizes: Sequence[int]) -> None:
+        """tantivy counts its queue in documents, however large, and only a commit waits for it to empty."""
+        self._queued = self._queued * (1 - 1 / _QUEUED_DOCUMENTS) ** len(sizes) + sum(sizes)
+        if self._queued > _QUEUED_BYTES:
+            self._commit()
 
     def _commit(self) -> None:
         self._writer.delete_documents_by_term("key", LAYOUT_KEY)
@@ -151,7 +164,7 @@ class Writer:
         self._writer.add_document(tantivy.Document.from_dict(layout, self._schema))
         self._background.submit(self._writer.commit).result()  # a commit starts new indexing threads
         self._uncommitted.clear()
-        self._committed = None
+        self._committed, self._queued = None, 0
 
     def _index_again(self, settings: LocalSettings) -> None:
         """Apply a new language or new field options from the stored records, in one commit. No source is read."""

@@ -24,6 +24,8 @@ class Measurement(NamedTuple):
     output: bytes
     own_megabytes: float
     """The peak without mapped files, which the system can reclaim. 0 off Linux."""
+    server_seconds: float = 0
+    """The CPU time that a server spent meanwhile, where a benchmark watches one."""
 
 
 def measure_program(*command):
@@ -49,6 +51,14 @@ def _watch_memory(pid):
             peak = max(peak, int(found[1]) / 2**10)
             time.sleep(0.1)
     return peak
+
+
+def cpu_seconds_so_far(pid):
+    """Of a running process. 0 off Linux."""
+    with suppress(OSError):
+        user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    return 0
 
 
 def measure(module, *arguments):

@@ -13,10 +13,21 @@ import tempfile
 import time
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
+from statistics import median
 
 import tomlkit
 
-from benchmarks.measuring import install_peer, judge, measure, measure_program, ratios, require, sync, tabulate
+from benchmarks.measuring import (
+    cpu_seconds_so_far,
+    install_peer,
+    judge,
+    measure,
+    measure_program,
+    ratios,
+    require,
+    sync,
+    tabulate,
+)
 from benchmarks.rows import JOB, fill
 from tests.servers.engine import free_ports
 from tests.servers.opensearch import OpenSearch, find_opensearch
@@ -52,7 +63,9 @@ class Sides:
     def run(self, side):
         target = self.engine.new_index()
         with tempfile.TemporaryDirectory(prefix="indexfeed-bench-") as folder:
+            before = cpu_seconds_so_far(self.engine.process.pid)
             result = side(target, Path(folder))
+            result = result._replace(server_seconds=cpu_seconds_so_far(self.engine.process.pid) - before)
         self.engine.ok("POST", f"/{target['index']}/_refresh")
         found = self.engine.ok("GET", f"/{target['index']}/_count")["count"]
         require(found == self.rows, f"{side.__name__} left {found} documents, not {self.rows}")
@@ -103,6 +116,8 @@ def race(sides, rounds):
 def report(results):
     """Returns whether every goal is met."""
     tabulate(results)
+    engine = {name: median(one.server_seconds for one in measurements) for name, measurements in results.items()}
+    print("the engine's CPU time:", ", ".join(f"{seconds:.1f} s for {name}" for name, seconds in engine.items()))
     verdicts = [
         judge("indexfeed takes {} the bare script's time", ratios(results, "indexfeed", "bare bulk"), at_most=1.1),
         judge("indexfeed is {} as fast as PGSync", ratios(results, "PGSync", "indexfeed"), at_least=1.6),

@@ -1,5 +1,7 @@
 """Remembering rows' ACLs changes none of them."""
 
+from decimal import Decimal
+
 import pytest
 
 from indexfeed import Acl
@@ -39,6 +41,26 @@ def test_each_value_gets_its_own_acl_whatever_came_before(monkeypatch, room):
         assert two.of_each([(value, "x")], [1, 0]) == [Acl(["group:x"], groups(names))]
 
 
+@pytest.mark.parametrize("shape", [lambda value: value, lambda value: [value]], ids=["alone", "in an array"])
+@pytest.mark.parametrize(
+    "pair",
+    [
+        [(Decimal("1.1"), "1.1"), (Decimal("1.10"), "1.10")],
+        [(1.5, "1.5"), (Decimal("1.50"), "1.50")],
+        [(1e23, str(10**23)), (int(1e23), "99999999999999991611392")],
+        [(1, "1"), (True, None)],
+        [(0, "0"), (False, None)],
+    ],
+)
+def test_values_that_are_equal_but_name_different_groups_do_not_share_an_acl(pair, shape):
+    for order in (pair, pair[::-1]):
+        rows = [(shape(value),) for value, _ in order]
+        expected = [name and Acl(groups([name])) for _, name in order]
+
+        assert acls_of(allow_groups="readers").of_each(rows, [0]) == expected
+        assert list(map(acls_of(allow_groups="readers").or_none, rows)) == expected
+
+
 @pytest.mark.parametrize("value", ['["a"', [["a"]], b"a", [b"a"]])
 def test_value_that_names_nobody_for_sure_costs_only_its_own_row(value):
     acls = acls_of(allow_groups="readers")
@@ -54,4 +76,4 @@ def test_long_lists_of_readers_are_remembered_only_up_to_a_limit(monkeypatch):
 
     acls.of_each([(list(range(first, first + 100)),) for first in range(100)], [0])
 
-    assert 0 < len(acls._by_values) <= 10
+    assert 0 < len(acls._known) <= 10

@@ -16,7 +16,8 @@ COMMIT_SECONDS = 30  # indexfeed's default
 def batches(url):
     import psycopg  # here, so that the walk does not pay for it
 
-    with psycopg.connect(url) as connection, connection.cursor("rows", binary=True) as cursor:
+    zone = "-c TimeZone=UTC"  # psycopg is quicker with it than with Etc/UTC, and indexfeed asks for it too
+    with psycopg.connect(url, options=zone) as connection, connection.cursor("rows", binary=True) as cursor:
         cursor.execute("SELECT * FROM article")
         while batch := cursor.fetchmany(5000):
             yield batch

@@ -33,24 +33,36 @@ def measure_program(*command):
     os.sync()
     started = time.perf_counter()
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process, ThreadPoolExecutor(1) as pool:
-        own_megabytes = pool.submit(_watch_memory, process.pid)
+        watching = pool.submit(_watch_memory, process.pid)
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"{command} ended with status {process.returncode}\n{output[-2000:].decode(errors='replace')}")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Measurement(seconds, usage.ru_utime + usage.ru_stime, megabytes, output, own_megabytes.result())
+    largest = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)  # exact, but of one process
+    together, own = watching.result()
+    return Measurement(seconds, usage.ru_utime + usage.ru_stime, max(largest, together), output, own)
 
 
 def _watch_memory(pid):
-    peak = 0
+    """The peaks of a process and its descendants together, with mapped files and without."""
+    whole = own = 0
+    while (now := _resident(pid))[0]:
+        whole, own = max(whole, now[0]), max(own, now[1])
+        time.sleep(0.1)
+    return whole, own
+
+
+def _resident(pid):
+    """In megabytes, with mapped files and without. A library that several processes share counts for each."""
+    sizes = [(0, 0)]
     with suppress(OSError):
-        while found := re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
-            peak = max(peak, int(found[1]) / 2**10)
-            time.sleep(0.1)
-    return peak
+        if found := re.search(r"VmRSS:\s*(\d+).*RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text(), re.DOTALL):
+            sizes.append([int(kilobytes) / 2**10 for kilobytes in found.groups()])
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            sizes += map(_resident, listing.read_text().split())
+    return [sum(column) for column in zip(*sizes, strict=True)]
 
 
 def cpu_seconds_so_far(pid):

@@ -67,9 +67,12 @@ def one_round(url, rows, folder):
         "bare load with state": measure("benchmarks.bare", "load_with_state", url, folder / "kept"),
         "bare load": measure("benchmarks.bare", "load", url, folder / "bare"),
         "first sync": sync(job, added=rows),
-        "bare read": measure("benchmarks.bare", "read", url),
-        "unchanged sync": sync(job, unchanged=rows),
     }
+    sides = [("bare read", lambda: measure("benchmarks.bare", "read", url))]
+    sides += [("unchanged sync", lambda: sync(job, unchanged=rows))]
+    for name, side in sides + sides[::-1]:  # whichever follows the load is slowed by it, so each has its best of two
+        result = side()
+        results[name] = min(result, results.get(name, result))
     require(hits(job, "*") == rows, f"the index does not hold {rows} documents")
     shutil.rmtree(folder)
     return results

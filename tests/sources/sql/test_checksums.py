@@ -149,3 +149,15 @@ def test_checksums_that_would_not_cover_a_change_are_refused(pg_shop, ids, lacki
     summed(pg_shop).source |= {"mode": "row", "ids_query": f"SELECT {ids} FROM article", "query": query}
 
     assert f"must return {lacking}" in pg_shop.error("sync")
+
+
+def test_summing_up_does_not_sort_the_table_on_the_databases_disk(pg_shop):
+    """PostgreSQL expects as many ranges as keys, so it would sort whole rows first and hash them afterwards."""
+    shop = summed(pg_shop, rows=6)
+    shop.sql("INSERT INTO article (id, a) SELECT n, repeat(md5(n::text), 50) FROM generate_series(1, 2000) n; ANALYZE")
+    shop.json("sync")
+
+    for setting in ["work_mem = 64", "temp_file_limit = 1000"]:
+        shop.sql(f"DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET {setting}', current_database()); END $$")
+
+    assert counts(shop.json("sync")) == {"unchanged": 2006}

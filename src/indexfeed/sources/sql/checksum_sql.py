@@ -8,6 +8,9 @@ _KEYS_IN_A_RUN = 64
 
 
 class ChecksumSql(Protocol):
+    fence: str
+    """Ends a subquery, so that its rows are hashed before the outer query groups them."""
+
     def range_of(self, key: Sequence[tuple[str, str]]) -> str:
         """A number below RANGES, the same for equal keys, from each column's name and type."""
 
@@ -17,6 +20,7 @@ class ChecksumSql(Protocol):
 
 class _Postgres:
     _INTEGERS, _NUMERIC = ("20", "21", "23"), "1700"
+    fence = " OFFSET 0"  # or the planner, expecting as many ranges as keys, sorts the whole rows on disk
 
     def range_of(self, key: Sequence[tuple[str, str]]) -> str:
         (name, type), *more = key
@@ -36,6 +40,7 @@ class _Postgres:
 
 class _MariaDb:
     _INTEGERS = ("1", "2", "3", "8", "9")
+    fence = ""
 
     def range_of(self, key: Sequence[tuple[str, str]]) -> str:
         (name, type), *more = key

@@ -66,8 +66,9 @@ class Checksums:
 
     def _present(self) -> dict[str, list[int]]:
         listing, present = self._layout.listing, self._no_sums()
-        what = f"{self._range}, COUNT(*), SUM({self._hash(listing, None)})"
-        self._sum_up(present, 0, listing, around(listing.derived(), what, self._share, " GROUP BY 1"))
+        what = f"{self._range} AS r, {self._hash(listing, None)} AS h"
+        hashed = around(listing.derived(), what, self._share, self._dialect.fence)
+        self._sum_up(present, 0, listing, ["SELECT r, COUNT(*), SUM(h) FROM (", *hashed, ") s GROUP BY 1"])
         try:
             for part, child in enumerate(self._layout.children, 1):
                 self._sum_up(present, part, child.table, self._child_sums(child))

@@ -29,7 +29,7 @@ class Queries:
         self._layout: Layout | None = None
         single = settings.mode == "single"
         self.listing_key, self.listing = self._statement(settings, "query" if single else "ids_query", [])
-        self.ranges = settings.ranges and database.statement(settings.ranges, "ranges.query")
+        self.ranges = database.statement(settings.ranges, "ranges.query") if settings.ranges else None
         if self.ranges:
             self.listing = Statement(self.listing.text, database.backend, BOUNDS)
             if not self.listing.placeholders:

@@ -136,6 +136,12 @@ def test_case_merges_values_that_become_equal(to, expected):
     assert rule("case", field=["tags", "count"], to=to)(document).fields == {"tags": [expected], "count": 3}
 
 
+def test_case_keeps_equal_numbers_that_name_different_groups():
+    document = rule("case", field="barred", to="lower")(having(barred=[Decimal("1.1"), Decimal("1.10")]))
+
+    assert list(map(str, document.fields["barred"])) == ["1.1", "1.10"]
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [

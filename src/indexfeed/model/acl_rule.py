@@ -1,7 +1,7 @@
 """The `acl` setting: permissions from fixed principals and from a row's or document's own values."""
 
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from typing import Annotated, Literal
 from uuid import UUID
@@ -15,6 +15,8 @@ from indexfeed.model.naming import Naming
 from indexfeed.model.settings import Names, Settings
 
 _NAMES_REMEMBERED = 16_384
+_MOST_DIGITS = 400  # more than any float has
+_decode = msgspec.json.Decoder(float_hook=Decimal).decode  # as a float, 1.10 would name the group 1.1
 
 
 def _principals(written: list[str]) -> list[str]:
@@ -95,8 +97,8 @@ class AclRule:
 
 def _from_json(text: str) -> object:
     try:
-        return msgspec.json.decode(text)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return _decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError, InvalidOperation):
         raise ValueError("starts like JSON, but is not") from None
 
 
@@ -110,6 +112,8 @@ def name_of(value: object) -> str:
         return str(value)
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         number = Decimal(str(value))
+        if number.adjusted() >= _MOST_DIGITS:
+            raise ValueError(f"holds a number of more than {_MOST_DIGITS} digits, which is not a name")
         if number.is_finite():
             return str(int(number)) if number == number.to_integral_value() else str(number)
     raise ValueError(f"holds a value of type {type(value).__name__}, which is not a name")

@@ -274,7 +274,7 @@ def _rewriting(names: Sequence[str], change: Callable[[Any], Any], merge: bool =
             except TimeoutError:
                 raise _too_slow(name) from None
             if merge and isinstance(changed, list):
-                changed = list(dict.fromkeys(changed))
+                changed = list({repr(one): one for one in changed}.values())  # 1.1 equals 1.10, yet names another group
             if changed != value:
                 _put(document, name, changed)
         return document

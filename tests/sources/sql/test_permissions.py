@@ -18,6 +18,7 @@ NAMES = [
     (["a", None, " b "], ["a", "b"]),
     ('["a,b"]', ["a,b"]),
     (3.0, ["3"]),
+    ("[1.10, 1.1, 3.0, 9007199254740993.0]", ["1.10", "1.1", "3", "9007199254740993"]),
     (None, []),
     ([], []),
 ]
@@ -61,7 +62,7 @@ def test_values_that_are_equal_but_name_different_groups_do_not_share_an_acl(pai
         assert list(map(acls_of(allow_groups="readers").or_none, rows)) == expected
 
 
-@pytest.mark.parametrize("value", ['["a"', [["a"]], b"a", [b"a"]])
+@pytest.mark.parametrize("value", ['["a"', [["a"]], b"a", [b"a"], "[1e999999999]", f"[1e{'9' * 30}]"])
 def test_value_that_names_nobody_for_sure_costs_only_its_own_row(value):
     acls = acls_of(allow_groups="readers")
 

@@ -173,6 +173,47 @@ def test_new_name_lifts_no_deny_while_a_part_still_has_the_old_one(shop, table, 
     assert shop.ids("--as", "new@x") == ([] if behind == "removed source" else ["2"])
 
 
+@pytest.mark.parametrize(
+    ("acl", "rows", "behind"),
+    [
+        ({"allow_groups": "blocked", "deny_users": "owner"}, "cy,new@x\n", "directory"),
+        ({"allow_users": "owner", "deny_groups": "blocked"}, "cy,new@x\n", "source"),
+        ({"allow_groups": "blocked"}, "cy,new@x\ndi,old@x\n", "directory"),
+        ({"allow_groups": "blocked"}, "di,old@x\n", "directory"),
+        ({"allow_users": "owner"}, "di,old@x\n", "source"),
+    ],
+    ids=["deny has moved", "group has moved", "name is reused", "dropped and reused", "reused before the source"],
+)
+def test_old_name_opens_nothing_while_a_part_still_has_it(shop, table, acl, rows, behind):
+    shop.sql("DELETE FROM article WHERE id < 3; UPDATE article SET owner = 'cy'")
+    shop.source["acl"], members = acl, shop.folder / "members.csv"
+    table("cy,old@x\n")
+    shop.json("sync")
+
+    table(rows)
+    if behind == "directory":
+        members.unlink()
+    shop.run("sync", *["staff"] * (behind == "source"))
+
+    assert shop.ids("--as", "old@x") == []
+
+
+def test_retired_name_is_explained_and_allows_again_once_all_is_synced(shop, table):
+    shop.sql("UPDATE article SET owner = 'di' WHERE id = 1; UPDATE article SET readers = 'clerks' WHERE id = 2")
+    (shop.folder / "members.csv").write_text("group,member\nclerks,cy\nothers,di\n")
+    table("cy,one\ndi,one\n")
+    shop.json("sync")
+
+    table("cy,one\n")
+    shop.json("sync", "staff")
+    assert "have taken that name from a user" in shop.json("explain", "articles", "2", "--as", "one")["access"]
+
+    shop.json("sync")
+    assert shop.ids("--as", "one") == ["2"]
+    shop.json("sync", "staff")  # that a user stays dropped is no news
+    assert shop.ids("--as", "one") == ["2"]
+
+
 def test_users_who_swap_names_have_exactly_their_own_access_after_one_run(shop, table):
     shop.source["acl"] = {"allow": ["public"], "deny_groups": "blocked"}
     (shop.folder / "members.csv").write_text("group,member\nclerks,cy\nothers,di\n")

@@ -122,7 +122,9 @@ class Resolver:
                 else ()
             )
             for group, member in (self._ids.strangers(denied) if self._ids and denied else {}).items():
-                final[group] = final[group]._replace(doubt=f"it holds {member}, which no directory has")
+                final[group] = final[group]._replace(
+                    doubt=f"it holds {member}, which no directory has, or an aliaser drops"
+                )
             if changed := {principal: one for principal, one in final.items() if one != Final((principal,))}:
                 resolved |= {acl.digest: self._resolved(acl, changed) for acl in new}
             else:

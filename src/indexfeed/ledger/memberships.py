@@ -96,11 +96,12 @@ class Memberships:
         users = (user_of(long or member) for page in self._database.stream(query) for member, long in page)
         return set(filter(None, users))
 
-    def aliased(self, directory: str) -> set[tuple[str, str]]:
-        """Each name of a user in a directory: as the ledger has it, and as the directory gave it."""
-        query = select(_c.member, _c.long_member, _c.was).where(_c.directory == directory, _c.link.in_(_FROM_USERS))
-        rows = ((user_of(long or member), was) for page in self._database.stream(query) for member, long, was in page)
-        return {(user, was or user) for user, was in rows if user}
+    def aliased(self, directory: str) -> set[tuple[str, str, bool]]:
+        """Each name of a user in a directory: as the ledger has it, as the directory gave it, and whether it allows."""
+        query = select(_c.member, _c.long_member, _c.was, _c.bar)
+        pages = self._database.stream(query.where(_c.directory == directory, _c.link.in_(_FROM_USERS)))
+        rows = ((user_of(long or member), was, bar) for page in pages for member, long, was, bar in page)
+        return {(user, was or user, not bar) for user, was, bar in rows if user}
 
     def known_groups(self, groups: Collection[str]) -> set[str]:
         """Those of `groups` that have members or name an account."""

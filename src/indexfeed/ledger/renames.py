@@ -1,7 +1,8 @@
 """Users whom the aliasers now name otherwise than some source or directory still does.
 
 Sources and directories are synced at different times. Until all have caught up, barred edges lead from a user's new
-name to the old one, so that a deny holds whichever of the two it is spelt with.
+name to the old one, so that a deny holds whichever of the two it is spelt with. The old name is retired for as long:
+its denies may have moved on while its allows have not, and it may be somebody else's by now.
 """
 
 import secrets
@@ -21,11 +22,13 @@ class Renames:
         self._memberships = memberships
         self._behind = Marks(database, "job", "behind")
 
-    def add(self, pairs: Collection[tuple[str, str]], places: Collection[str]) -> None:
-        """Each old name and its new one, and the parts that may have the old."""
-        edges = {
+    def add(self, pairs: Collection[tuple[str, str | None]], places: Collection[str]) -> None:
+        """Each old name and its new one, if any, and the parts that may have the old."""
+        edges = {Edge(login_of(old), old, "other_login", "retired", None, _DIRECTORY) for old, _ in pairs}
+        edges |= {
             Edge(login_of(new), end, "other_login", "renamed", None, _DIRECTORY)
             for old, new in pairs
+            if new
             for end in (old, login_of(old))
         }
         with self._database.write():

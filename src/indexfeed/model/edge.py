@@ -1,5 +1,6 @@
 """What the directories know, as a graph. A reader acts as every principal that its edges lead to."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
 from indexfeed.model.ids import as_id
@@ -13,7 +14,7 @@ id            an account -> its GUID or a former SID
 login         `as:NAME` -> the account with that label; other_login for its other names and its ids
 scope         `DOMAIN_LOCAL` -> a group that counts only on the machines of its own domain
 """
-Bar: TypeAlias = Literal["disabled", "shared", "dropped", "lost", "renamed"]
+Bar: TypeAlias = Literal["disabled", "shared", "dropped", "lost", "renamed", "retired"]
 """Why an edge allows nothing. What it leads to still denies."""
 
 LOGIN = "as:"
@@ -34,6 +35,16 @@ def login_of(user: str) -> str:
     """Where a reader's way to their accounts starts. No edge leads there, so one account never leads to another."""
     name = user.removeprefix("user:")
     return LOGIN + (as_id(name) or name)
+
+
+def shutting_out(logins: Iterable[Edge]) -> Bar | None:
+    """Why the name with these logins allows nothing at all, if that is so."""
+    bars = {edge.bar for edge in logins} - {"renamed"}
+    if "retired" in bars:
+        return "retired"
+    if bars and bars <= {"disabled", "lost"}:
+        return "disabled" if "disabled" in bars else "lost"
+    return None
 
 
 def user_of(member: str) -> str | None:

@@ -1,11 +1,11 @@
 """A user, expanded to the principals that they act as."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from indexfeed.model.acl import PUBLIC, Acl
-from indexfeed.model.edge import Edge, login_of
+from indexfeed.model.edge import Bar, Edge, login_of, shutting_out
 from indexfeed.model.gates import Gates, passes
 from indexfeed.model.ids import BY_ID
 
@@ -21,6 +21,8 @@ class Reader:
     """Each principal but `public`, with the last edge on the way to it."""
     barred: dict[str, Edge | None] = field(default_factory=dict)
     """The same for those that allow this reader nothing, and still deny."""
+    shut_out: Bar | None = None
+    """Why all of them are barred, if that is so."""
 
     @cached_property
     def principals(self) -> set[str]:
@@ -40,7 +42,7 @@ class Reader:
     def with_derived(self, rules: Mapping[str, Gates]) -> "Reader":
         """With the derived groups whose rules it passes, as an engine needs them."""
         passed = [group for group, gates in rules.items() if self.passes(gates)]
-        return Reader(self.user, self.allowing | dict.fromkeys(passed), self.barred) if passed else self
+        return replace(self, allowing=self.allowing | dict.fromkeys(passed)) if passed else self
 
     def may_read(self, acl: Acl) -> bool:
         """It needs no derived groups."""
@@ -67,12 +69,11 @@ def reader_in(graph: Graph, user: str) -> Reader:
     logins = graph.get(login_of(user), ())
     allowing: dict[str, Edge | None] = {}
     barred: dict[str, Edge | None] = {}
-    bars = {edge.bar for edge in logins} - {"renamed"}
-    is_shut_out = bool(bars) and bars <= {"disabled", "lost"}
-    (barred if is_shut_out else allowing)[user] = None
-    queue = [*logins]
+    shut_out = shutting_out(logins)
+    (barred if shut_out else allowing)[user] = None
+    queue: list[Edge] = []
     doubtful: list[Edge] = []
-    (doubtful if is_shut_out else queue).extend(graph.get(user, ()))
+    (doubtful if shut_out else queue).extend([*logins, *graph.get(user, ())])
     for edge in queue:
         if edge.bar:
             doubtful.append(edge)
@@ -84,7 +85,7 @@ def reader_in(graph: Graph, user: str) -> Reader:
         if edge.group not in allowing and edge.group not in barred:
             barred[edge.group] = edge
             doubtful += graph.get(edge.group, ())
-    return Reader(user, allowing, barred)
+    return Reader(user, allowing, barred, shut_out)
 
 
 def _as_former(onward: Sequence[Edge]) -> Sequence[Edge]:

@@ -18,6 +18,7 @@ _BARS: dict[Bar, str] = {
     "dropped": "an aliaser drops that user",
     "lost": "the directory has lost that, and the loss is not approved yet",
     "renamed": "the aliasers gave that name earlier, and not everything has been synced since",
+    "retired": "the aliasers have taken that name from a user, and not everything has been synced since",
 }
 
 
@@ -43,7 +44,7 @@ class Chain:
             ways = dict.fromkeys(self._way(reader, principal) for principal, _ in entries)
             return f"the reader passes each check on the way to it, as {'; and as '.join(ways)}"
         if principal and principal in reader.barred:
-            bar = next((edge.bar for edge in reader.path(principal) if edge.bar), None)
+            bar = next((edge.bar for edge in reader.path(principal) if edge.bar), reader.shut_out)
             return f"{self._way(reader, principal)} would allow it, but {_BARS[bar or 'disabled']}"
         if acl.rules:
             return f"the reader fails this check on the way to it: {self._failed(reader)}"

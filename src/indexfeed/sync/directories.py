@@ -56,18 +56,21 @@ def note_renames(parts: Parts, name: str, state: DirectoryState) -> None:
         parts.ledger.renames.add(renamed, places)
 
 
-def renames_in(parts: Parts, name: str, state: DirectoryState) -> list[tuple[str, str]]:
-    """Each name in its last answer that the aliasers now spell otherwise, and that spelling."""
+def renames_in(parts: Parts, name: str, state: DirectoryState) -> list[tuple[str, str | None]]:
+    """Each name in its last answer that the aliasers now spell otherwise, and that spelling. None if they drop it."""
     if parts.is_plain(state.aliasing) and parts.is_plain(parts.aliasing(name)):
         return []
-    ledger, resolver, renamed = parts.ledger, parts.resolver(name), []
+    resolver, renamed = parts.resolver(name), list[tuple[str, str | None]]()
     # An account's own SID and GUID are logins too, and never pass through the aliasers.
     names = [
-        (old, raw) for old, raw in ledger.memberships.aliased(name) if not (state.ids and old == raw and id_in(old))
+        (old, raw, allows)
+        for old, raw, allows in parts.ledger.memberships.aliased(name)
+        if not (state.ids and old == raw and id_in(old))
     ]
     for some in chunks(names, _BATCH):
-        final = resolver.principals({raw for _, raw in some})
-        renamed += [(old, new) for old, raw in some for new in final[raw].names if new != old]
+        final = resolver.principals({raw for _, raw, _ in some})
+        renamed += [(old, new) for old, raw, _ in some for new in final[raw].names if new != old]
+        renamed += [(old, None) for old, raw, allows in some if allows and not final[raw].names]
     return renamed
 
 

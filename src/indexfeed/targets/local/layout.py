@@ -25,7 +25,10 @@ _SIDS = (f"{BY_ID}s-", "group:s-1-", "user:s-1-")
 
 
 def by_spelling(principals: Collection[str]) -> dict[str, set[str]]:
-    """An account gives its readers names, SIDs and GUIDs, and most indexes hold only one of the three."""
+    """An account gives its readers names, SIDs and GUIDs, and most indexes hold only one of the three.
+
+    An index records which it holds, so sorting any principal otherwise takes a new FORMAT, or its denies would miss.
+    """
     sids = {one for one in principals if one.startswith(_SIDS)}
     others = set(principals) - sids
     ids = {one for one in others if one.startswith(BY_ID)}

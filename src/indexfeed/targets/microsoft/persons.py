@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from indexfeed.model.edge import Edge, login_of, user_of
+from indexfeed.model.edge import Edge, login_of, shutting_out, user_of
 from indexfeed.model.ids import BY_ID, id_in
 from indexfeed.model.translation import People
 
@@ -43,7 +43,7 @@ def accounts_of(
 ) -> dict[str, tuple[str, ...] | None]:
     """For an allow, the nearest accounts. For a deny, all that could be theirs. None if theirs cannot be found."""
     logins = _logins(people, persons)
-    shut_out = {person for person in persons if _is_shut_out(logins[person])}
+    shut_out = {person for person in persons if shutting_out(logins[person])}
     found: dict[str, set[str]] = {person: set() for person in persons}
     reached = {person: {person} for person in persons if not (allows and person in shut_out)}
     known: dict[str, str | None] = {}
@@ -81,8 +81,3 @@ def _across(node: str, logins: Iterable[Edge], allows: bool) -> Iterable[str]:
     if not node.startswith(BY_ID):
         return [edge.group for edge in usable]
     return [name for edge in usable if (name := user_of(edge.member)) and not id_in(name)]
-
-
-def _is_shut_out(logins: Iterable[Edge]) -> bool:
-    bars = {edge.bar for edge in logins} - {"renamed"}
-    return bool(bars) and bars <= {"disabled", "lost"}

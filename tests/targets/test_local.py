@@ -13,6 +13,7 @@ from indexfeed import Acl, Delete, Document, Job, JobError, SetAcl, Upsert
 from indexfeed.model.document import pack
 from indexfeed.model.search import Everything, FacetValue, Search
 from indexfeed.targets.local import layout, writer
+from indexfeed.targets.local.layout import FORMAT, by_spelling
 from indexfeed.targets.local.target import LocalTarget
 from indexfeed.testing.harness import MemoryContext, build
 from tests.world.world import World, counts
@@ -373,3 +374,15 @@ def test_files_of_a_commit_that_was_cut_short_do_not_block_the_same_commit(tmp_p
         path.write_bytes(data)
 
     assert commit(Delete("d000")) == 49
+
+
+def test_principals_are_sorted_by_spelling_as_stored_indexes_expect():
+    """Sorted otherwise, a deny in an existing index would be left out of the filter."""
+    guid = "0f8fad5b-d9cb-469f-a165-70867728950e"
+    stored = {
+        "sid": {"group:~id/s-1-5-21-1-2-3-500", "group:s-1-5-11", "user:s-1-5-21-1-2-3-500"},
+        "id": {f"group:~id/{guid}", "group:~id/fs1/s-1-5-32-544"},
+        "name": {"public", "user:ann", "group:s-team", f"user:{guid}", "group:crm/s-1-5-11"},
+    }
+
+    assert (FORMAT, by_spelling(set().union(*stored.values()))) == (1, stored)

@@ -198,6 +198,34 @@ def test_old_name_opens_nothing_while_a_part_still_has_it(shop, table, acl, rows
     assert shop.ids("--as", "old@x") == []
 
 
+@pytest.mark.parametrize(
+    ("steps", "user"),
+    [
+        ([("cy,c", "", "others")], "a"),
+        ([("cy,c", "", "staff others"), ("cy,d", "staff others", "")], "d"),
+        ([("cy,b\ndi,a", "staff others", ""), ("cy,a\ndi,b", "", "staff")], "b"),
+        ([("cy,b\ndi,a", "", "staff others"), ("cy,a\ndi,b", "staff others", "")], "a"),
+    ],
+    ids=["second directory", "two renames", "undone before a directory", "undone before the source"],
+)
+def test_deny_holds_through_renames_that_parts_take_at_different_times(shop, table, steps, user):
+    """Each step has the table, what is synced, and the directories that are down."""
+    shop.sql("DELETE FROM article WHERE id < 3; UPDATE article SET owner = 'cy'")
+    shop.source["acl"] = {"allow_groups": "blocked", "deny_users": "owner"}
+    files = {name: shop.folder / f"{name}.csv" for name in ("staff", "others")}
+    shop.job["directories"] = {name: {"type": "file", "path": file.name} for name, file in files.items()}
+
+    for rows, synced, down in [("cy,a\ndi,b", "", ""), *steps]:
+        table(rows)
+        for name, file in files.items():
+            file.write_text("group,member\nclerks,cy\nbakers,di\n")
+            if name in down:
+                file.unlink()
+        shop.run("sync", *synced.split())
+
+    assert shop.ids("--as", user) == []
+
+
 def test_retired_name_is_explained_and_allows_again_once_all_is_synced(shop, table):
     shop.sql("UPDATE article SET owner = 'di' WHERE id = 1; UPDATE article SET readers = 'clerks' WHERE id = 2")
     (shop.folder / "members.csv").write_text("group,member\nclerks,cy\nothers,di\n")
@@ -205,7 +233,7 @@ def test_retired_name_is_explained_and_allows_again_once_all_is_synced(shop, tab
     shop.json("sync")
 
     table("cy,one\n")
-    shop.json("sync", "staff")
+    assert "until these catch up: sources.articles" in shop.json("sync", "staff")["directories"]["staff"]["notes"][-1]
     assert "have taken that name from a user" in shop.json("explain", "articles", "2", "--as", "one")["access"]
 
     shop.json("sync")

@@ -101,9 +101,10 @@ class Parts(ExitStack):
         rules = [(section.type, section.settings.model_dump(mode="json", exclude={"sources"})) for section in aliasers]
         return digest([self.settings.ignore_case, rules])
 
-    def is_plain(self, aliasing: str) -> bool:
-        """Whether that digest is of the job's `ignore_case` and no aliaser."""
-        return aliasing == digest([self.settings.ignore_case, []])
+    def is_plain(self, name: str, when_synced: str | None) -> bool:
+        """Whether `name` has no aliaser and the job's `ignore_case`, now and by its earlier `aliasing`, if any."""
+        plain = digest([self.settings.ignore_case, []])
+        return self.aliasing(name) == plain and when_synced in (None, plain)
 
     @cached_property
     def aliasers(self) -> list[Aliaser[Any]]:

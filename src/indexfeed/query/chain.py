@@ -17,7 +17,7 @@ _BARS: dict[Bar, str] = {
     "shared": "that belongs to another account too",
     "dropped": "an aliaser drops that user",
     "lost": "the directory has lost that, and the loss is not approved yet",
-    "renamed": "the aliasers gave that name earlier, and not everything has been synced since",
+    "renamed": "the aliasers have changed that name, and not everything has been synced since",
     "retired": "the aliasers have taken that name from a user, and not everything has been synced since",
 }
 
@@ -91,7 +91,7 @@ class Chain:
         member, group = user_of(edge.member) or self._name(edge.member), self._name(edge.group)
         aliased = f", which aliasers make of {edge.was}" if edge.was and edge.bar != "dropped" else ""
         if edge.bar == "renamed":
-            return f"{member} was called {user_of(edge.group)}; that only denies, as {_BARS[edge.bar]}"
+            return f"{member} is or was also {user_of(edge.group)}; that only denies, as {_BARS[edge.bar]}"
         if edge.link in ("login", "other_login"):
             line = f"{member}{aliased}{',' if aliased else ''} is the account {self._with_id(edge.group, member)}"
         elif edge.link in ("member", "member_by_id"):

@@ -51,14 +51,14 @@ def sync_directory(parts: Parts, name: str, approve: bool, control: Control) -> 
 
 def note_renames(parts: Parts, name: str, state: DirectoryState) -> None:
     """Before the directory or any source takes new names from the aliasers, whether or not the others will."""
-    if renamed := renames_in(parts, name, state):
-        places = [f"directories.{name}", *(f"sources.{source}" for source in parts.ledger.sources())]
-        parts.ledger.renames.add(renamed, places)
+    books = parts.ledger.sources().items()
+    sources = [f"sources.{source}" for source, book in books if not parts.is_plain(source, book.state.aliasing)]
+    parts.ledger.renames.note(name, renames_in(parts, name, state), sources)
 
 
 def renames_in(parts: Parts, name: str, state: DirectoryState) -> list[tuple[str, str | None]]:
     """Each name in its last answer that the aliasers now spell otherwise, and that spelling. None if they drop it."""
-    if parts.is_plain(state.aliasing) and parts.is_plain(parts.aliasing(name)):
+    if parts.is_plain(name, state.aliasing):
         return []
     resolver, renamed = parts.resolver(name), list[tuple[str, str | None]]()
     # An account's own SID and GUID are logins too, and never pass through the aliasers.

@@ -146,6 +146,9 @@ def _catch_up(parts: Parts, report: Report, behind: dict[str, str]) -> None:
         places = [f"sources.{name}" for name, source in report.sources.items() if source.status != "failed"]
         places += [f"directories.{name}" for name, one in report.directories.items() if one.read and not one.held]
         parts.ledger.renames.caught_up(places, behind)
+        if report.directories and (left := ", ".join(sorted(parts.ledger.renames.behind()))):
+            note = f"names that the aliasers took from users find only what is public, until these catch up: {left}"
+            next(iter(report.directories.values())).notes.append(note)
 
 
 def _is_fresh(parts: Parts, name: str, state: DirectoryState, is_rested: bool) -> bool:

@@ -204,7 +204,9 @@ class SourceRun:
             approve=self._options.approve_deletes,
             held_by=self._held_by,
             # Its ACLs are not worked out again, so they must not depend on an aliaser or on memberships.
-            hide_held=book.state.hide_held or not self._is_plain(book.state.aliasing) or bool(self._parts.translating),
+            hide_held=book.state.hide_held
+            or not self._parts.is_plain(self._name, book.state.aliasing)
+            or bool(self._parts.translating),
         )
         with self._delivering(None) as (delivery, tally), tally.one_pass() as nothing:
             self._sweep(delivery, nothing, rules)
@@ -213,9 +215,6 @@ class SourceRun:
             if book.state.marker:
                 self._target.commit(self._name, None)
             book.drop()
-
-    def _is_plain(self, aliasing: str | None) -> bool:
-        return all(map(self._parts.is_plain, filter(None, (aliasing, self._parts.aliasing(self._name)))))
 
     def _check_suspects(self) -> int:
         if not (suspects := self._book.census().suspect):

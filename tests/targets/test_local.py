@@ -13,7 +13,6 @@ from indexfeed import Acl, Delete, Document, Job, JobError, SetAcl, Upsert
 from indexfeed.model.document import pack
 from indexfeed.model.search import Everything, FacetValue, Search
 from indexfeed.targets.local import layout, writer
-from indexfeed.targets.local.layout import FORMAT, by_spelling
 from indexfeed.targets.local.target import LocalTarget
 from indexfeed.testing.harness import MemoryContext, build
 from tests.world.world import World, counts
@@ -385,4 +384,4 @@ def test_principals_are_sorted_by_spelling_as_stored_indexes_expect():
         "name": {"public", "user:ann", "group:s-team", f"user:{guid}", "group:crm/s-1-5-11"},
     }
 
-    assert (FORMAT, by_spelling(set().union(*stored.values()))) == (1, stored)
+    assert (layout.FORMAT, layout.by_spelling(set().union(*stored.values()))) == (1, stored)

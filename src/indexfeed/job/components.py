@@ -17,6 +17,7 @@ from indexfeed.job.identity.known_people import KnownPeople
 from indexfeed.ledger.ledger import Ledger, open_ledger
 from indexfeed.model.access.naming import Naming
 from indexfeed.model.contracts.directory import Aliaser, Directory
+from indexfeed.model.contracts.embedder import Embedder
 from indexfeed.model.contracts.source import Source
 from indexfeed.model.contracts.target import Crawled, Target
 from indexfeed.model.contracts.translation import People, Translates, Translator
@@ -64,6 +65,10 @@ class Components(ExitStack):
     def target(self) -> Target[Any]:
         target: Target[Any] = self._build(self.file.target)
         return target
+
+    @cached_property
+    def embedder(self) -> Embedder[Any] | None:
+        return self._build(self.file.embedding) if self.file.embedding else None
 
     @cached_property
     def translating(self) -> Translates | None:

@@ -64,8 +64,7 @@ class ComponentContext:
     @property
     def own_files(self) -> Sequence[Path]:
         file = self._file
-        sections = [file.target, *file.sources.values(), *file.directories.values(), *file.aliasers]
-        secrets = list(_secret_files([file.settings, *(section.settings for section in sections)]))
+        secrets = list(_secret_files([file.settings, *(section.settings for section in file.sections())]))
         stores = [value for _, value in file.target.settings if isinstance(value, Path)]
         stores += filter(None, [self._ledger.path])
         secrets += filter(None, [file.settings.service.tls_cert, file.settings.service.tls_key])
@@ -157,7 +156,7 @@ def reveal(file: JobFile, place: str, secret: SecretValue) -> str:
 def _stated_names(file: JobFile) -> Iterator[str]:
     """The settings, accounts and addresses that messages may name. They are not secret, so they are not redacted."""
     yield str(file.shown_path)
-    for section in (file.target, *file.sources.values(), *file.directories.values(), *file.aliasers):
+    for section in file.sections():
         yield section.place
         for key in ("username", "bind_dn", "index", "url", "urls", "seeds", "sitemaps", "path", "paths"):
             value = getattr(section.settings, key, None)

@@ -1,16 +1,23 @@
-"""Finds sources, targets, directories and aliasers by their entry points, built-in ones included."""
+"""Finds sources, targets, directories, aliasers and embedders by their entry points, built-in ones included."""
 
 from typing import Any, Literal
 
 from indexfeed.model.contracts.context import Extension
 from indexfeed.model.contracts.directory import Aliaser, Directory
+from indexfeed.model.contracts.embedder import Embedder
 from indexfeed.model.contracts.source import Source
 from indexfeed.model.contracts.target import Target
 from indexfeed.model.errors import describe, suggest
 from indexfeed.model.installed import installed_entry_points
 
-Kind = Literal["sources", "targets", "directories", "aliasers"]
-_CONTRACTS: dict[Kind, type] = {"sources": Source, "targets": Target, "directories": Directory, "aliasers": Aliaser}
+Kind = Literal["sources", "targets", "directories", "aliasers", "embedders"]
+_CONTRACTS: dict[Kind, type] = {
+    "sources": Source,
+    "targets": Target,
+    "directories": Directory,
+    "aliasers": Aliaser,
+    "embedders": Embedder,
+}
 
 
 def installed(kind: Kind) -> list[str]:

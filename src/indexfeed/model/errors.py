@@ -25,6 +25,10 @@ class TargetError(IndexfeedError):
     """The target cannot be read or written now."""
 
 
+class EmbedderError(IndexfeedError):
+    """The embedder cannot make vectors now. Searches go on by words alone."""
+
+
 class LedgerError(IndexfeedError):
     """The ledger cannot be used now."""
 

@@ -70,6 +70,9 @@ class JobFile:
         self.document = document
         self.settings = settings = validate(JobSettings, document, "", self.folder, self.error)
         self.target = self._section("targets", "target", {"type": "local", **settings.target})
+        self.embedding = None
+        if settings.embedding is not None:
+            self.embedding = self._section("embedders", "embedding", {"type": "onnx", **settings.embedding})
         self.sources = {n: self._section("sources", f"sources.{n}", t) for n, t in settings.sources.items()}
         self.directories = {
             n: self._section("directories", f"directories.{n}", t) for n, t in settings.directories.items()
@@ -97,6 +100,10 @@ class JobFile:
                     raise self.error(f"{section.place}.shares_groups_with", f'the job has no "{name}"; {hint}')
         if settings.cluster:
             self._check_cluster()
+
+    def sections(self) -> list[Section]:
+        optional = [self.embedding] if self.embedding else []
+        return [self.target, *optional, *self.sources.values(), *self.directories.values(), *self.aliasers]
 
     def error(self, place: str, message: str) -> JobError:
         error = JobError(": ".join(filter(None, [str(self.shown_path), place, message])))

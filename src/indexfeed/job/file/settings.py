@@ -7,7 +7,7 @@ from pydantic import Field
 from indexfeed.clients.sql.settings import ConnectionSettings
 from indexfeed.job.file.cluster_settings import ClusterSettings
 from indexfeed.job.file.service_settings import ServiceSettings
-from indexfeed.model.settings.base import Duration, Name, Names, Secret, Settings, duration
+from indexfeed.model.settings.base import Duration, JobPath, Name, Names, Secret, Settings, duration
 from indexfeed.pipeline.plugins.plugin import PluginSettings
 
 Table = dict[str, Any]
@@ -42,6 +42,10 @@ class JobSettings(Settings):
     """Your own application gives each user's groups, so a denied group need not be in any directory."""
     target: Table = Field(default={})
     """The search engine. By default, `type = "local"`."""
+    embedding: Table | None = None
+    """The embedder, which lets questions find passages by their meaning. By default, `type = "onnx"`."""
+    synonyms: JobPath | None = None
+    """A file of synonyms in Solr's format. It applies to queries, so a change needs no sync."""
     connections: dict[Name, ConnectionSettings] = Field(default={})
     """Databases that several sources and directories share, by name."""
     sources: dict[Name, Table] = Field(default={})

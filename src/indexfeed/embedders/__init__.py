@@ -1,0 +1,1 @@
+"""The built-in embedders, which turn texts into vectors."""

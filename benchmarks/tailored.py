@@ -64,6 +64,7 @@ def write(writer, rows, made):
         document.add_text("title", title.lower())
         document.add_text("content", body.lower())
         document.add_json("words", json.encode({"0": [" " + author.lower()]}).decode())
+        document.add_text("vocabulary", author.lower())
         document.add_text("t0", title)
         document.add_text("t1", author)
         document.add_float("n0", float(number))
@@ -75,7 +76,7 @@ def write(writer, rows, made):
 def load(url, folder):
     gc.disable()
     index = create_index(Path(folder))
-    index.register_tokenizer("words", words_analyzer("english"))
+    index.register_tokenizer("words", words_analyzer("none"))
     writer, ledger = index.writer(256_000_000, 2), sqlite3.connect(f"{folder}/ledger")
     ledger.executescript(LEDGER)
     for fetched in batches(url):

@@ -8,10 +8,10 @@ from typing import Self
 from indexfeed.cluster.entry import open_cluster, run_once
 from indexfeed.job.components import open_components
 from indexfeed.job.file.job_file import DEFAULT_NAME, JobFile
-from indexfeed.job.identity.reader import choose_reader
+from indexfeed.job.identity.reader import choose_reader, reader_or_everything
 from indexfeed.model.access.acl import Acl
 from indexfeed.model.access.ids import by_id
-from indexfeed.model.content.document import Boundary, Document
+from indexfeed.model.content.document import Boundary, Document, Passage
 from indexfeed.model.content.table import DocumentTable
 from indexfeed.model.contracts.archive import ArchiveFormat, ArchiveMember
 from indexfeed.model.contracts.context import Context
@@ -26,6 +26,7 @@ from indexfeed.model.contracts.directory import (
     PartialGroup,
     Unmappable,
 )
+from indexfeed.model.contracts.embedder import Embedder, EmbedderSettings
 from indexfeed.model.contracts.operations import Delete, SetAcl, Upsert
 from indexfeed.model.contracts.outcomes import (
     Cursor,
@@ -48,7 +49,7 @@ from indexfeed.model.contracts.outcomes import (
 )
 from indexfeed.model.contracts.parser import Parsed, Parser, RawFile, Section
 from indexfeed.model.contracts.request import Request
-from indexfeed.model.contracts.search import Results
+from indexfeed.model.contracts.search import Passages, Results
 from indexfeed.model.contracts.source import ChangeFeed, DeadLink, LeadingFeed, Source, SourceSettings
 from indexfeed.model.contracts.target import (
     Absent,
@@ -60,26 +61,27 @@ from indexfeed.model.contracts.target import (
     Target,
     Unconfirmed,
 )
-from indexfeed.model.errors import IndexfeedError, JobError, SourceError, TargetError
+from indexfeed.model.errors import EmbedderError, IndexfeedError, JobError, SourceError, TargetError
 from indexfeed.model.report import Report
 from indexfeed.model.settings.base import JobPath, Secret, Settings
 from indexfeed.operations.ocr import sync_with_ocr
 from indexfeed.operations.plan import plan
 from indexfeed.operations.repair import repair as repair_index
+from indexfeed.operations.vectors import add_vectors
 from indexfeed.query.explain import Explanation, explain
-from indexfeed.query.search import filter_for, search
+from indexfeed.query.search import Mode, filter_for, retrieve, search
 from indexfeed.sync.control.options import Control, Options
 from indexfeed.sync.recover.verify import Verification, verify
 
 __all__ = [
     "Absent", "Account", "Acl", "Aliaser", "AliaserSettings", "ArchiveFormat", "ArchiveMember", "Boundary",
     "ChangeFeed", "Context", "Cursor", "DeadLink", "Delete", "Directory", "DirectorySettings", "Document",
-    "DocumentTable", "EmptyGroup", "Entry", "Failed", "FeedStart", "Fetched", "Gone", "Holding", "IndexfeedError",
-    "Job", "JobError", "JobPath", "LeadingFeed", "Listable", "Membership", "Missing", "Parsed", "Parser",
-    "PartialGroup", "Partition", "RawFile", "Rejected", "Relist", "Remark", "Repeated", "Report", "Request",
-    "ScopeDenied", "ScopeEmptied", "ScopeFailed", "ScopeListed", "ScopeUnchanged", "Secret", "Section", "SetAcl",
-    "Settings", "Shareable", "Skipped", "Source", "SourceError", "SourceSettings", "Target", "TargetError",
-    "Unconfirmed", "Unidentified", "Unmappable", "Upsert", "by_id",
+    "DocumentTable", "Embedder", "EmbedderError", "EmbedderSettings", "EmptyGroup", "Entry", "Failed", "FeedStart",
+    "Fetched", "Gone", "Holding", "IndexfeedError", "Job", "JobError", "JobPath", "LeadingFeed", "Listable",
+    "Membership", "Missing", "Parsed", "Parser", "PartialGroup", "Partition", "Passage", "RawFile", "Rejected",
+    "Relist", "Remark", "Repeated", "Report", "Request", "ScopeDenied", "ScopeEmptied", "ScopeFailed", "ScopeListed",
+    "ScopeUnchanged", "Secret", "Section", "SetAcl", "Settings", "Shareable", "Skipped", "Source", "SourceError",
+    "SourceSettings", "Target", "TargetError", "Unconfirmed", "Unidentified", "Unmappable", "Upsert", "by_id",
 ]  # fmt: skip
 
 
@@ -111,7 +113,8 @@ class Job:
     ) -> Report:
         """A source that fails shows in the report. This raises only if the run cannot begin."""
         options = Options(sources, full, changes, delete, approve_deletes, rebuild)
-        return sync_with_ocr(lambda each: run_once(self._file, Control(), each), self._file, options, Control())
+        report = sync_with_ocr(lambda each: run_once(self._file, Control(), each), self._file, options, Control())
+        return add_vectors(self._file, report, Control(), tidy=full or rebuild)
 
     def plan(
         self,
@@ -134,23 +137,30 @@ class Job:
         offset: int = 0,
         sort: str | None = None,
         facets: Sequence[str] = (),
+        mode: Mode = "all",
     ) -> Results:
         """Searches the documents that `user` may read.
 
         None is an anonymous user. Only `everything=True` ignores permissions.
         """
-        if everything and user is not None:
-            raise JobError("a search is for a user or for everything, not both")
         with open_components(self._file) as components:
-            return search(
-                components,
-                query,
-                choose_reader(components, user, user is None and not everything),
-                limit,
-                offset,
-                sort,
-                facets,
-            )
+            reader = reader_or_everything(components, user, everything)
+            return search(components, query, reader, limit, offset, sort, facets, mode=mode)
+
+    def retrieve(
+        self,
+        question: str,
+        *,
+        user: str | None = None,
+        everything: bool = False,
+        limit: int = 10,
+        per_document: int | None = None,
+        filter: str | None = None,
+    ) -> Passages:
+        """The best passages for a question. `user` and `everything` are as in `search`."""
+        with open_components(self._file) as components:
+            reader = reader_or_everything(components, user, everything)
+            return retrieve(components, question, reader, limit, per_document, filter)
 
     def filter(self, user: str | None) -> object:
         """The filter to add to the queries of `user`. None is an anonymous user."""

@@ -83,7 +83,7 @@ def ids(job, query, **options):
         ("brown AND NOT (dogs OR script)", ""),
         ("socks OR shoes light", "jog run"),
         ("sho*", "run"),
-        ("running*", "jog run"),
+        ("running*", "run"),
         ("title:fox", "secret"),
         ("BRAND:emile", "run"),
         ("brand:(zed OR hush)", "cafe secret"),
@@ -244,7 +244,7 @@ def test_field_options_apply_without_reading_the_source(tmp_path):
 
 def test_change_of_language_stems_again_and_keeps_permissions(tmp_path):
     world = stock(tmp_path)
-    world.put("haus", "Die Häuser")
+    world.put("haus", "Häuser")
     world.sync()
     assert ids(world.load(), "haus") == []
 
@@ -404,7 +404,7 @@ def test_principals_are_sorted_by_spelling_as_stored_indexes_expect():
         "name": {"public", "user:ann", "group:s-team", f"user:{guid}", "group:crm/s-1-5-11"},
     }
 
-    assert (layout.FORMAT, layout.by_spelling(set().union(*stored.values()))) == (1, stored)
+    assert (layout.FORMAT, layout.by_spelling(set().union(*stored.values()))) == (2, stored)
 
 
 @given(st.lists(st.text(st.characters(exclude_characters="\n") | st.sampled_from("AbΣ\u0301ß東"))))

@@ -83,6 +83,9 @@ def summarise(call: Invocation, report: "Report") -> int:
             if directory.status != "failed":
                 change = "changed" if directory.changed else "unchanged"
                 output.line(f"directory {name}: {directory.memberships:,} memberships, {change}")
+        if report.vectors:
+            waiting = f", and {report.vectors.waiting:,} documents wait" if report.vectors.waiting else ""
+            output.line(f"vectors: {report.vectors.embedded:,} passages embedded{waiting}")
         if call.verbose:
             _show_times(report)
     explain(report)
@@ -127,6 +130,8 @@ def explain(report: "Report") -> None:
             causes.setdefault(directory.error, []).append(f"directories.{name}")
     for note in report.target.notes:
         output.notice(f"target: {note}")
+    if report.vectors and report.vectors.note:
+        output.notice(f"vectors: {report.vectors.note}")
     if report.target.error and report.target.error not in causes:
         causes[report.target.error] = ["target"]
     for cause, places in causes.items():

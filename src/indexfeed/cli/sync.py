@@ -25,6 +25,7 @@ def sync(
     """Bring the index up to date: directories, then content."""
     from indexfeed.cluster.entry import run_once
     from indexfeed.operations.ocr import ocr_beside, sync_with_ocr
+    from indexfeed.operations.vectors import add_vectors, vectors_beside
     from indexfeed.sync.control.options import Options
 
     options = Options(tuple(sources or ()), full, changes, not no_delete, approve_deletes, rebuild)
@@ -35,11 +36,12 @@ def sync(
         file = call.job_file()
         with watched(stopped) as control:
             report = sync_with_ocr(partial(run_once, file, control), file, options, control)
+            report = add_vectors(file, report, control, tidy=full or rebuild)
         return summarise(call, report)
 
     from indexfeed.cli.repeating import repeat
 
-    with ocr_beside(stopped) as read_scans:
+    with ocr_beside(stopped) as read_scans, vectors_beside(stopped) as make_vectors:
 
         def once() -> None:
             file = call.job_file()
@@ -47,5 +49,6 @@ def sync(
                 report = run_once(file, control, options)
             summarise(call, report)
             read_scans(file, report)
+            make_vectors(file)
 
         return repeat(once, every, options, stopped)

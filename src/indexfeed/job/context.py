@@ -79,6 +79,10 @@ class ComponentContext:
     def plugins_keep_out(self) -> bool:
         return any(plugin.may_keep_out for plugin in self._plugins)
 
+    @property
+    def embeds(self) -> bool:
+        return self._file.embedding is not None
+
     @cached_property
     def store(self) -> Store:
         return MemoryStore() if self._is_trial else self._ledger.marks(self._place, "store")

@@ -63,6 +63,9 @@ class Ledger:
     def lock_ocr(self, wait: float) -> AbstractContextManager[bool]:
         return try_lock(self._database, "ocr", wait)
 
+    def lock_vectors(self, wait: float) -> AbstractContextManager[bool]:
+        return try_lock(self._database, "vectors", wait)
+
     def forget_unused_ocr(self) -> None:
         """So that a deleted document's text does not stay here. It waits until no text can be on its way to one."""
         if not self.ocr_texts.any() or any(one.ocr_done.any() for one in self.sources().values()):

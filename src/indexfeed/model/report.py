@@ -72,12 +72,23 @@ class TargetReport(Struct):
             self.status = "partial"
 
 
+class VectorReport(Struct):
+    status: Status = "ok"
+    embedded: int = 0
+    """Texts that went to the embedder. The cache had the other passages' vectors."""
+    waiting: int = 0
+    """Documents that still lack vectors."""
+    note: str | None = None
+
+
 class Report(Counts):
     """Totals, and the same counts for each source."""
 
     sources: dict[str, SourceReport] = field(default_factory=dict)
     directories: dict[str, DirectoryReport] = field(default_factory=dict)
     target: TargetReport = field(default_factory=TargetReport)
+    vectors: VectorReport | None = None
+    """For a job with an embedder."""
     seconds: float = 0.0
     interrupted: bool = False
     rebuilt: bool = False
@@ -102,6 +113,8 @@ class Report(Counts):
             setattr(self, count, sum(getattr(source, count) for source in self.sources.values()))
         self.acl_updated += self.target.acl_updated
         statuses = [self.target.status, *(one.status for one in self.by_place().values())]
+        if self.vectors:
+            statuses.append(self.vectors.status)
         self.status = "failed" if self.interrupted or self.error else worst(statuses)
 
 

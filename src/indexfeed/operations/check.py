@@ -34,6 +34,7 @@ from indexfeed.model.contracts.source import Source
 from indexfeed.model.errors import JobError, SourceError, describe
 from indexfeed.model.report import Status, worst
 from indexfeed.pipeline.results import Processed, Ready
+from indexfeed.query.synonyms import synonyms_of
 from indexfeed.sync.access.contested import bar_contested_groups
 from indexfeed.sync.access.directories import sync_directory
 from indexfeed.sync.control.options import Control
@@ -88,6 +89,10 @@ def check(components: Components, only: str | None = None) -> Check:
     if components.settings.unresolved and not only:
         result.parts["unresolved"] = PartCheck("partial", notes=[unresolved_notice(components.settings.unresolved)])
     attempt("target", partial(_target, components))
+    if components.file.embedding:
+        attempt("embedding", partial(_embedding, components))
+    if components.settings.synonyms:
+        attempt("synonyms", partial(_synonyms, components))
     # The directories go into a ledger of their own, so that the samples' SIDs are known even before the first sync.
     with Ledger.blank() as ledger, Components(components.file, ledger) as trial:
         for name in components.file.directories:
@@ -109,6 +114,16 @@ def _target(components: Components, part: PartCheck) -> None:
     if not components.target.markers():
         part.notes.append("it holds nothing of this job yet")
     part.notes += components.target.inspect()
+
+
+def _embedding(components: Components, part: PartCheck) -> None:
+    from indexfeed.job.embedding import Embedding  # it brings NumPy
+
+    part.notes.append(f"its vectors have {len(Embedding(components).probe()):,} dimensions")
+
+
+def _synonyms(components: Components, part: PartCheck) -> None:
+    part.notes.append(f"{len(synonyms_of(components.file) or ()):,} terms have synonyms")
 
 
 def _directory(components: Components, name: str, part: PartCheck) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from indexfeed.job.components import Components
+from indexfeed.operations.vectors import make_vectors
 from indexfeed.sync.access.principals import keep_principals
 from indexfeed.sync.control.options import Control, Options
 from indexfeed.sync.recover.verify import FINDINGS, Drift, Verification, verify
@@ -22,6 +23,8 @@ def repair(
         for name in drifted:
             components.ledger.source(name)  # so that one which only the index knows is retired like any other
         found.repair = run(components, Options(drifted, reconcile=True), control, cluster)
+    if components.file.embedding:
+        found.notes += filter(None, [make_vectors(components, control, tidy=True).note])
     found.status = "failed"
     if not found.repair or found.repair.status != "failed":
         left = verify(components, sources, control)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from xxhash import xxh3_128_hexdigest
 
 from indexfeed.clients import tesseract
 from indexfeed.model.access.acl import Acl, EditableAcl
-from indexfeed.model.content.document import Document, pack
+from indexfeed.model.content.document import Boundary, Document, Passage, pack
 from indexfeed.model.content.media_types import Trust
 from indexfeed.model.content.no_text import Cause, cause_in
 from indexfeed.model.contracts.outcomes import Failed, Skipped
@@ -72,7 +73,7 @@ class Stages:
         """Applies the parsed plug-ins. If one can keep people out, a scan waits until it can judge its text."""
         judge_text = any(one.judges for one in plugins) and any(one.reads_text for one in plugins)
         must_wait = judge_text and self._expects_ocr
-        before = {}
+        judged = []
         for at, one in extracted.items():
             document = flow[at]
             assert isinstance(document, Document)
@@ -80,14 +81,12 @@ class Stages:
                 reason = f"a plug-in must see its text first, and {one.missing}"
                 flow[at] = Withheld(document.id, reason, _reading(one, cause_in(document.notes)))
             else:
-                before[at] = document.content, document.outline
+                judged.append(at)
         self._apply(plugins, flow, members)
-        for at, (content, outline) in before.items():
+        for at in judged:
             result = flow[at]
             if isinstance(result, Skipped):
                 flow[at] = Withheld(result.id, result.reason, _reading(extracted[at], None))
-            elif isinstance(result, Document) and result.content != content and result.outline == outline:
-                result.outline = ()
 
     @cached_property
     def _expects_ocr(self) -> bool:
@@ -143,11 +142,36 @@ class Stages:
         for plugin in plugins:
             going = {at: one for at, one in enumerate(flow) if type(one) is Document}
             ids = [one.id for one in going.values()]
+            structured = {at: _Text.of(one) for at, one in going.items() if one.outline or one.passages}
             with self._stopwatch.timing("plugins"):
                 results, seconds = plugin.apply(list(going.values()), members)
             self._stopwatch.note_documents("plugins", ids, seconds)
             for at, result in zip(going, results, strict=True):
                 flow[at] = result
+            for at, before in structured.items():
+                if isinstance(after := flow[at], Document):
+                    _drop_outdated_structure(after, before)
+
+
+class _Text(NamedTuple):
+    content: str | None
+    outline: tuple[Boundary, ...]
+    passages: tuple[Passage, ...]
+
+    @classmethod
+    def of(cls, document: Document) -> "_Text":
+        return cls(document.content, tuple(document.outline), tuple(document.passages))
+
+
+def _drop_outdated_structure(document: Document, before: _Text) -> None:
+    """What a plug-in has taken out of the content must not live on in a heading or a passage."""
+    after = _Text.of(document)
+    if after.content == before.content:
+        return
+    if after.outline == before.outline:
+        document.outline = ()
+    if after.passages == before.passages:
+        document.passages = ()
 
 
 def _reading(extracted: Extracted | None, no_text: Cause | None) -> Reading:
@@ -158,6 +182,9 @@ def _finish(document: Document, acl: Acl) -> Ready | Failed:
     document.data = None
     try:
         packed = pack(document)
+        if document.passages and not document.content:  # or only questions would find its words
+            document.content = "\n\n".join(passage.text for passage in document.passages)
+            packed = pack(document)
     except (ValueError, TypeError, AttributeError) as error:
         return Failed(document.id, str(error))
     return Ready(document.id, document, acl, packed, xxh3_128_hexdigest(packed))

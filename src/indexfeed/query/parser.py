@@ -1,16 +1,24 @@
 """Parses the query language. It is lenient: anything that is not valid syntax is searched for as words."""
 
+import json
 import re
 from collections import deque
 
-from indexfeed.model.contracts.search import AllOf, AnyOf, Everything, Not, Query, Range, Words
+from indexfeed.model.contracts.search import AllOf, AnyOf, Equals, Everything, Not, Query, Range, Words
 from indexfeed.model.errors import JobError
 
 MAX_LENGTH = 2000
+MAX_QUESTION_LENGTH = 8000
 MAX_DEPTH = 30
+_ROOM_FOR_FACETS = 4000
 
 _QUOTES = str.maketrans(dict.fromkeys("“”„«»", '"'))
 _BOUND = r'(?:"[^"]*"|[^\s\[\]{}"]+)'
+_STRING = r'"(?:[^"\\\0-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'  # as in JSON
+_BARE = r'[^\s"()\\]+'
+_NAME = r'[^\s:"()\[\]{}]+'
+_NARROWING = re.compile(rf"(?<!\S)\+(?P<name>{_NAME}|{_STRING}):=(?P<value>{_STRING}|{_BARE})(?!\S)")
+_PLAIN = re.compile(r"[\w.+#@/-]+")
 _TOKEN = re.compile(
     rf"""
     (?P<minus>(?<![^\s(])-(?=[^\s-]))?
@@ -19,6 +27,7 @@ _TOKEN = re.compile(
       | "(?P<phrase>[^"]*)"
       | (?(field)(?P<from>[\[{{])\s*(?P<low>{_BOUND})\s+(?i:TO)\s+(?P<high>{_BOUND})\s*(?P<to>[\]}}])|(?!))
       | (?(field)(?P<sign>[<>]=?)(?P<bound>"[^"]*"|[^\s()"]+)|(?!))
+      | (?(field)=(?P<exact>{_STRING}|{_BARE})|(?!))
       | (?P<word>[^\s"()]+) )
     """,
     re.VERBOSE,
@@ -29,10 +38,40 @@ Token = re.Match[str]
 
 def parse(text: str) -> Query:
     """Raises JobError only for a query that is too long or too deeply nested."""
-    if len(text) > MAX_LENGTH:
-        raise JobError(f"the query has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
-    text = text.translate(_QUOTES).replace("\0", " ").encode(errors="replace").decode()
-    return _any_of(_balanced(list(_TOKEN.finditer(text))), None, 0) or AnyOf(())
+    query, narrowing = parse_apart(text, MAX_LENGTH)
+    return AllOf((query, *narrowing)) if narrowing else query
+
+
+def parse_apart(text: str, max_length: int) -> tuple[Query, tuple[Equals, ...]]:
+    """The query, and its `+field:=value` clauses.
+
+    Those are taken out first, so they narrow the whole query whatever ORs or stray quotes it has.
+    """
+    if len(text) > max_length + _ROOM_FOR_FACETS or len(without_narrowing(text).strip()) > max_length:
+        raise JobError(f"the query has {len(text):,} characters; the limit is {max_length:,}")
+    narrowing = tuple(Equals(_unquoted(one["name"]), _unquoted(one["value"])) for one in _NARROWING.finditer(text))
+    text = _mended(without_narrowing(text).translate(_QUOTES).replace("\0", " "))
+    if narrowing and not text.strip():
+        return Everything(), narrowing
+    return _any_of(_balanced(list(_TOKEN.finditer(text))), None, 0) or AnyOf(()), narrowing
+
+
+def without_narrowing(text: str) -> str:
+    return _NARROWING.sub("", text)
+
+
+def narrowing_to(field: str, value: str) -> str:
+    """The clause that keeps a query to the documents that have exactly this value."""
+    name, value = (one if _PLAIN.fullmatch(one) else json.dumps(one, ensure_ascii=False) for one in (field, value))
+    return f"+{name}:={value}"
+
+
+def _unquoted(written: str) -> str:
+    return _mended(json.loads(written) if written.startswith('"') else written)
+
+
+def _mended(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def _balanced(tokens: list[Token]) -> deque[Token]:
@@ -74,7 +113,9 @@ def _any_of(tokens: deque[Token], field: str | None, depth: int) -> Query | None
 
 def _leaf(token: Token, field: str | None) -> Query:
     if token["phrase"] is not None:
-        return Words(token["phrase"], field)
+        return Words(token["phrase"], field, quoted=True)
+    if field and token["exact"]:
+        return Equals(field, _unquoted(token["exact"]))
     if field and token["from"]:
         return Range(field, _bound(token["low"]), _bound(token["high"]), token["from"] == "[", token["to"] == "]")
     if field and token["sign"]:

@@ -1,17 +1,27 @@
 """Searches the job's target, and returns only what a reader may see."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Literal, TypeAlias, get_args
+
+from msgspec.structs import replace
 
 from indexfeed.job.components import Components
 from indexfeed.model.access.reader import Reader
-from indexfeed.model.contracts.search import Results, Search
+from indexfeed.model.contracts.search import AllOf, AnyOf, Everything, Passages, Query, Results, Search
 from indexfeed.model.contracts.target import Filterable, Searchable
 from indexfeed.model.errors import JobError
-from indexfeed.query.parser import parse
+from indexfeed.query.parser import MAX_LENGTH, MAX_QUESTION_LENGTH, narrowing_to, parse, parse_apart
+from indexfeed.query.questions import ask
+from indexfeed.query.suggest import suggestion
+from indexfeed.query.synonyms import with_synonyms
 
 MAX_LIMIT = 10_000
 MAX_OFFSET = 1_000_000
 MAX_FACETS = 20
+MAX_PASSAGES = 100
+
+Mode: TypeAlias = Literal["all", "best"]
+"""`all` requires every word. `best` ranks by any of the words, and by meaning."""
 
 
 def search(
@@ -23,6 +33,7 @@ def search(
     sort: str | None = None,
     facets: Sequence[str] = (),
     optional_facets: Sequence[str] = (),
+    mode: Mode = "all",
 ) -> Results:
     """With no `reader`, this is the operator's view of everything."""
     for name, value, most in (("limit", limit, MAX_LIMIT), ("offset", offset, MAX_OFFSET)):
@@ -30,13 +41,56 @@ def search(
             raise JobError(f"the {name} must be between 0 and {most:,}")
     if len(facets) > MAX_FACETS:
         raise JobError(f"a search can have at most {MAX_FACETS} facets")
-    if not isinstance(components.target, Searchable):
-        raise components.file.error("target.type", f'a "{components.file.target.type}" target cannot be searched')
+    if mode not in get_args(Mode):
+        raise JobError(f'the mode must be "all" or "best", not {mode!a:.40}')
+    target, (principals, barred) = _searchable(components), _access(reader)
+    typed, narrowing = parse_apart(query, MAX_LENGTH if mode == "all" else MAX_QUESTION_LENGTH)
+    expanded = with_synonyms(components.file, typed)
     field, descending = _order(sort or "")
-    request = Search(parse(query), limit, offset, field or None, descending, tuple(facets), tuple(optional_facets))
-    if reader is None:
-        return components.target.search(request, None)
-    return components.target.search(request, reader.principals, reader.barred)
+    request = Search(
+        AllOf((expanded, *narrowing)) if narrowing else expanded,
+        limit,
+        offset,
+        field or None,
+        descending,
+        tuple(facets),
+        tuple(optional_facets),
+    )
+    notes: list[str] = []
+    if mode == "best":
+        question, notes = ask(components, target, typed, Everything())
+        request = replace(request, query=AllOf(narrowing) if narrowing else Everything(), question=question)
+    results = target.search(request, principals, barred)
+    results.notes = notes
+    for name, values in results.facets.items():
+        results.facets[name] = [replace(one, query=narrowing_to(name, one.value)) for one in values]
+    if not offset and (not results.total or request.question or isinstance(typed, AnyOf)):
+        results.suggestion = suggestion(target, query, typed, results.hits, principals, barred)
+    return results
+
+
+def retrieve(
+    components: Components,
+    question: str,
+    reader: Reader | None,
+    limit: int = 10,
+    per_document: int | None = None,
+    filter: str | None = None,
+) -> Passages:
+    """The best passages that the reader may see. With no `reader`, this is the operator's view of everything."""
+    for name, value in (("limit", limit), ("number of passages per document", per_document)):
+        if value is not None and not 1 <= value <= MAX_PASSAGES:
+            raise JobError(f"the {name} must be between 1 and {MAX_PASSAGES}")
+    if not question.strip():
+        raise JobError("the question is empty")
+    target = _searchable(components)
+    typed, narrowing = parse_apart(question, MAX_QUESTION_LENGTH)
+    filters: list[Query] = [*narrowing]
+    if filter and filter.strip():
+        filters.append(with_synonyms(components.file, parse(filter)))
+    within = AllOf(tuple(filters)) if filters else Everything()
+    asked, notes = ask(components, target, typed, within)
+    return Passages(target.retrieve(asked, limit, per_document or limit, *_access(reader)), notes)
 
 
 def filter_for(components: Components, reader: Reader) -> object:
@@ -44,6 +98,16 @@ def filter_for(components: Components, reader: Reader) -> object:
         message = f'a "{components.file.target.type}" target has no query language of its own; use search --as USER'
         raise components.file.error("target.type", message)
     return components.target.filter(reader.principals, reader.barred)
+
+
+def _searchable(components: Components) -> Searchable:
+    if not isinstance(components.target, Searchable):
+        raise components.file.error("target.type", f'a "{components.file.target.type}" target cannot be searched')
+    return components.target
+
+
+def _access(reader: Reader | None) -> tuple[Collection[str] | None, Collection[str]]:
+    return (None, ()) if reader is None else (reader.principals, reader.barred)
 
 
 def _order(sort: str) -> tuple[str, bool]:

@@ -44,6 +44,8 @@ class DirectoryStatus(msgspec.Struct):
 class JobStatus(msgspec.Struct):
     sources: dict[str, SourceStatus]
     directories: dict[str, DirectoryStatus]
+    without_vectors: int | None = None
+    """How many documents are found by their words alone so far. None without an embedder, or if the target is down."""
 
 
 class Failure(msgspec.Struct):
@@ -82,7 +84,15 @@ def status(components: Components, names: Sequence[str], held_ids: int) -> JobSt
     for name, state in states.items():
         stale = name in components.file.directories and staleness(components.file.directories[name], state) is not None
         directories[name] = DirectoryStatus(state.count, when(state.synced), stale, state.held)
-    return JobStatus(sources, directories)
+    found = JobStatus(sources, directories)
+    if components.file.embedding:
+        from indexfeed.job.embedding import Embedding  # it brings NumPy
+
+        try:
+            found.without_vectors = Embedding(components).count_unembedded()
+        except IndexfeedError as error:
+            log.warning("documents without vectors are not counted: %s", describe(error))
+    return found
 
 
 def failures(components: Components, names: Sequence[str]) -> Iterator[Failure]:

@@ -23,6 +23,7 @@ from indexfeed.service.runs.ocr_turns import OcrTurns
 from indexfeed.service.runs.open_run import OpenRun
 from indexfeed.service.runs.planner import Planner
 from indexfeed.service.runs.timetable import Timetable
+from indexfeed.service.runs.vector_turns import VectorTurns
 
 _TICK_SECONDS = 0.25
 _PUSH_RETRY_SECONDS = 60
@@ -48,6 +49,7 @@ class Service:
         self.closing = threading.Event()
         self._follow_ups = FollowUps(self.job)
         self._ocr = OcrTurns()
+        self.vectors = VectorTurns()
         self._webhook = Webhook(self.name)
 
     @contextmanager
@@ -74,6 +76,7 @@ class Service:
                 self.job.close_stale()
                 self.dispatcher.step()
                 self._step_ocr()
+                self.vectors.step(self.job.file)
                 self._start_due()
             self.dispatcher.wake.wait(_TICK_SECONDS)
             self.dispatcher.wake.clear()
@@ -81,6 +84,7 @@ class Service:
             self.dispatcher.close()
         self.planner.stop()
         self._ocr.close()
+        self.vectors.close()
 
     def _step_ocr(self) -> None:
         runs = self.dispatcher.runs
@@ -126,6 +130,7 @@ class Service:
         if run.request.trigger == "push" and is_unfinished:  # the pushes were acknowledged, so retry them
             self._follow_ups.pushed_to(run.names[0], _PUSH_RETRY_SECONDS)
         self._ocr.run_ended(run.request, report)
+        self.vectors.run_ended(run.request.options)
         self._webhook.tell(self.job.file, run.number, report)
 
 

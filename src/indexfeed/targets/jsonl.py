@@ -1,7 +1,10 @@
 """The `jsonl` target: a file of operations, one on each line, for other tools to read."""
 
+import math
 import os
+import sqlite3
 import threading
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -13,14 +16,27 @@ from xxhash import xxh3_128_hexdigest
 
 from indexfeed.clients.private_folder import make_private_file, replace_file
 from indexfeed.clients.scratch import scratch_database
+from indexfeed.model.batches import batched
+from indexfeed.model.content.document import Document, Passage
+from indexfeed.model.content.passages import passages_of, text_to_embed, vector_key
 from indexfeed.model.contracts.context import Context
 from indexfeed.model.contracts.operations import Delete, Operation, SetAcl
 from indexfeed.model.contracts.target import Fault, Holding, Listable, Target
+from indexfeed.model.contracts.vectors import TakesVectors, Unembedded, Vectors
 from indexfeed.model.errors import TargetError
 from indexfeed.model.settings.base import JobPath, Settings
 
 _TAIL = 4096
 _LOCK_SECONDS = 600
+_DOCUMENTS_AT_ONCE = 100
+_THIS = "WHERE source = :source AND id = :id"
+_REPLAY = {
+    "upsert": "REPLACE INTO held VALUES (:source, :id, :content_hash, :acl_hash, '', :offset)",
+    "acl": f"UPDATE held SET acl = :acl_hash {_THIS}",
+    "vectors": f"UPDATE held SET model = :model {_THIS} AND content = :content_hash",
+    "delete": f"DELETE FROM held {_THIS}",
+}
+_NOT_OF_MODEL = "FROM held WHERE model != ?"
 
 
 class JsonlSettings(Settings):
@@ -37,19 +53,36 @@ class _Committed(msgspec.Struct):
 
 
 class _Line(msgspec.Struct):
-    op: Literal["upsert", "acl", "delete"]
+    op: Literal["upsert", "acl", "delete", "vectors"]
     job: str
     source: str
     id: str
     content_hash: str = ""
     acl_hash: str = ""
+    model: str = ""
 
 
-class JsonlTarget(Target[JsonlSettings], Listable):
+class _PassageLine(msgspec.Struct):
+    text: str
+    heading: str | None
+    page: int | None
+
+
+class _UpsertLine(_Line):
+    title: str | None = None
+    passages: list[_PassageLine] = []
+
+    def texts(self) -> list[str]:
+        document = Document(self.id, self.title)
+        return [text_to_embed(document, Passage(one.text, one.heading, one.page)) for one in self.passages]
+
+
+class JsonlTarget(Target[JsonlSettings], Listable, TakesVectors):
     """Appends every operation to a file. Replaying the file from its start gives the index."""
 
     settings_model = JsonlSettings
     writes_at_once = 1
+    layout = "passages"
 
     def __init__(self, settings: JsonlSettings, context: Context) -> None:
         super().__init__(settings, context)
@@ -87,20 +120,56 @@ class JsonlTarget(Target[JsonlSettings], Listable):
             self._release()  # so that the runs of other sources can write
 
     def holdings(self, source: str) -> Iterator[Sequence[Holding]]:
-        with closing(scratch_database("held (id TEXT PRIMARY KEY, content TEXT, acl TEXT)")) as held:
-            with self._guard():
-                for line in self._lines():
-                    if (line.job, line.source) != (self.context.job, source):
-                        continue
-                    if line.op == "upsert":
-                        held.execute("REPLACE INTO held VALUES (?, ?, ?)", (line.id, line.content_hash, line.acl_hash))
-                    elif line.op == "acl":
-                        held.execute("UPDATE held SET acl = ? WHERE id = ?", (line.acl_hash, line.id))
-                    else:
-                        held.execute("DELETE FROM held WHERE id = ?", (line.id,))
-            rows = held.execute("SELECT * FROM held")
+        with self._replayed(source) as held:
+            rows = held.execute("SELECT id, content, acl FROM held")
             while batch := rows.fetchmany(5000):
                 yield [Holding(*row) for row in batch]
+
+    def count_unembedded(self, vectors: Vectors | None) -> int:
+        with self._replayed() as held:
+            return int(
+                held.execute(f"SELECT count(*) {_NOT_OF_MODEL}", [vectors.model if vectors else "?"]).fetchone()[0]
+            )
+
+    def unembedded(self, vectors: Vectors) -> Iterator[Sequence[Unembedded]]:
+        for lines in batched(self._upserts_besides(vectors.model), _DOCUMENTS_AT_ONCE):
+            yield [Unembedded(line.texts(), line) for line in lines if line.passages]
+
+    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> None:
+        lines = []
+        for document, its_vectors in zip(documents, vectors, strict=True):
+            line: _UpsertLine = document.place
+            key = {"job": line.job, "source": line.source, "id": line.id, "content_hash": line.content_hash}
+            lines.append({"op": "vectors", **key, "model": model, "vectors": list(map(_unit_vector, its_vectors))})
+        with self._guard():
+            self._open().write(msgspec.json.Encoder().encode_lines(lines))
+            self._open().flush()
+            self._release()
+
+    def vector_keys(self) -> Iterator[Sequence[int]]:
+        for lines in batched(self._upserts_besides("?"), _DOCUMENTS_AT_ONCE):
+            yield [vector_key(text) for line in lines for text in line.texts()]
+
+    @contextmanager
+    def _replayed(self, source: str | None = None) -> Iterator[sqlite3.Connection]:
+        """A table of what the file holds for the job, or for one source."""
+        columns = "source TEXT, id TEXT, content TEXT, acl TEXT, model TEXT, offset INTEGER, PRIMARY KEY (source, id)"
+        with closing(scratch_database(f"held ({columns})")) as held:
+            with self._guard():
+                for offset, line in self._lines():
+                    if line.job == self.context.job and source in (None, line.source):
+                        held.execute(_REPLAY[line.op], msgspec.structs.asdict(line) | {"offset": offset})
+            yield held
+
+    def _upserts_besides(self, model: str) -> Iterator[_UpsertLine]:
+        """The last upsert of each document that has no vectors of this model."""
+        with self._replayed() as held:
+            for (offset,) in held.execute(f"SELECT offset {_NOT_OF_MODEL} ORDER BY offset", [model]):
+                with self._guard(), self._path.open("rb") as file:
+                    file.seek(offset)
+                    line = file.readline()
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):  # the file was replaced meanwhile
+                    yield msgspec.json.decode(line, type=_UpsertLine)
 
     def close(self) -> None:
         with self._mutex:
@@ -121,16 +190,18 @@ class JsonlTarget(Target[JsonlSettings], Listable):
         if isinstance(operation, SetAcl):
             return {"op": "acl", **key, **acl}
         document = operation.document
-        body = {"title": document.title, "content": document.content, "fields": document.fields}
+        body: dict[str, object] = {"title": document.title, "content": document.content, "fields": document.fields}
+        body["passages"] = [_PassageLine(one.text, one.heading, one.page) for one in passages_of(document)]
         return {"op": "upsert", **key, **body, "content_hash": operation.content_hash, **acl}
 
-    def _lines(self) -> Iterator[_Line]:
+    def _lines(self) -> Iterator[tuple[int, _Line]]:
+        """Each with its offset in the file."""
         if self._path.exists():
             with self._path.open("rb") as file:
                 for number, line in enumerate(file, 1):
                     try:
                         if line.endswith(b"\n"):
-                            yield msgspec.json.decode(line, type=_Line)
+                            yield file.tell() - len(line), msgspec.json.decode(line, type=_Line)
                     except (msgspec.DecodeError, UnicodeDecodeError):
                         raise TargetError(
                             f"{self._path}, line {number}, is not an operation; "
@@ -174,6 +245,12 @@ class JsonlTarget(Target[JsonlSettings], Listable):
             except OSError as error:
                 self._failure = f"cannot use {self._path}: {error.strerror}"
                 raise TargetError(self._failure) from None
+
+
+def _unit_vector(vector: bytes) -> list[float]:
+    values = array("b", vector)
+    length = math.hypot(*values)
+    return [round(value / length, 5) for value in values]
 
 
 def _tail(file: IO[bytes], length: int) -> str:

@@ -36,6 +36,7 @@ class MemoryContext:
     name: str = "part"
     folder_depth: int = 0
     plugins_keep_out: bool = False
+    embeds: bool = False
 
     @property
     def state_folder(self) -> Path:

@@ -13,6 +13,7 @@ from indexfeed.job.file.settings import JobSettings, Table
 from indexfeed.job.file.validation import validate
 from indexfeed.model.contracts.source import has_feed
 from indexfeed.model.contracts.target import Shareable
+from indexfeed.model.contracts.vectors import TakesVectors
 from indexfeed.model.errors import JobError, suggest
 from indexfeed.pipeline.plugins.rules import RULES
 
@@ -73,6 +74,8 @@ class JobFile:
         self.embedding = None
         if settings.embedding is not None:
             self.embedding = self._section("embedders", "embedding", {"type": "onnx", **settings.embedding})
+            if not issubclass(self.target.extension, TakesVectors):
+                raise self.error("embedding", f'a "{self.target.type}" target takes no vectors; remove this table')
         self.sources = {n: self._section("sources", f"sources.{n}", t) for n, t in settings.sources.items()}
         self.directories = {
             n: self._section("directories", f"directories.{n}", t) for n, t in settings.directories.items()

@@ -10,7 +10,8 @@ from indexfeed.job.extensions import Kind, installed, load_extension
 from indexfeed.job.file.settings import JobSettings
 from indexfeed.model.settings.base import NAME_PATTERN
 
-_KINDS: tuple[Kind, ...] = ("targets", "sources", "directories", "aliasers")
+_KINDS: tuple[Kind, ...] = ("targets", "sources", "directories", "aliasers", "embedders")
+_DEFAULT_TYPES = {("targets", "local"), ("embedders", "onnx")}
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ def job_schema() -> dict[str, Any]:
     schema = shared["$defs"].pop("JobSettings")
     keys = schema["properties"]
     keys["target"] = {"description": keys["target"]["description"], "oneOf": choices["targets"]}
+    keys["embedding"] = {"description": keys["embedding"]["description"], "oneOf": choices["embedders"]}
     for kind in ("sources", "directories"):
         keys[kind] |= {"patternProperties": {NAME_PATTERN: {"oneOf": choices[kind]}}, "additionalProperties": False}
     keys["aliasers"]["items"] = {"oneOf": choices["aliasers"]}
@@ -38,7 +40,7 @@ def _tables(kind: Kind) -> list[Any]:
         except ValueError as error:
             log.warning("%s", error)
             continue
-        selector: Any = (Literal[name], name if (kind, name) == ("targets", "local") else ...)
+        selector: Any = (Literal[name], name if (kind, name) in _DEFAULT_TYPES else ...)
         summary = (extension.__doc__ or "").partition("\n")[0]
         tables.append(create_model(f"{kind}_{name}", __base__=extension.settings_model, __doc__=summary, type=selector))
     return tables

@@ -27,6 +27,13 @@ _recent: dict[tuple[str | None, str], Reader] = {}
 _mutex = threading.Lock()
 
 
+def reader_or_everything(components: Components, user: str | None, everything: bool) -> Reader | None:
+    """For programs. No user is an anonymous one, so only `everything` ignores permissions."""
+    if everything and user is not None:
+        raise JobError("a search is for a user or for everything, not both")
+    return choose_reader(components, user, user is None and not everything)
+
+
 def choose_reader(components: Components, name: str | None, anonymous: bool) -> Reader | None:
     """The reader of a search. With neither a name nor `anonymous` it is None, which means the operator."""
     if name is not None and anonymous:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from datetime import date, datetime
 from decimal import Decimal
@@ -30,6 +30,15 @@ class Boundary(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The heading that begins here."""
 
 
+class Passage(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A piece of a document's text that is ranked and cited alone."""
+
+    text: str
+    heading: str | None = None
+    page: int | None = None
+    """Counted from 1."""
+
+
 class Document(msgspec.Struct):
     """What is indexed. Standard fields such as `url` and `modified` live in `fields`, beside the source's own."""
 
@@ -46,6 +55,8 @@ class Document(msgspec.Struct):
     """Filled in for plug-ins. A source states permissions on the entry."""
     outline: tuple[Boundary, ...] = ()
     """The pages and headings that the parser found. It is dropped if a plug-in changes `content` and not this."""
+    passages: Sequence[Passage] = ()
+    """A plug-in's own, in place of those that are cut from `content`. They are dropped in the same way."""
 
 
 # One letter for each field's type, in upper case for a list: JSON alone cannot tell a date or a decimal from text.
@@ -58,11 +69,26 @@ _PARTS: tuple[tuple[str, tuple[type, ...]], ...] = (
     ("fields", (dict,)),
     ("notes", (tuple, list)),
     ("outline", (tuple, list)),
+    ("passages", (tuple, list)),
     ("acl", (EditableAcl,)),
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(tuple[str | None, str | None, dict[str, Any], str]).decode
+_LAST_PAGE = 2**31 - 1
+
+
+class _Packed(msgspec.Struct, array_like=True, gc=False):
+    """The last two are left off where both are empty."""
+
+    title: str | None
+    content: str | None
+    fields: dict[str, Any]
+    kinds: str
+    outline: tuple[Boundary, ...] = ()
+    passages: tuple[Passage, ...] = ()
+
+
+_decode = msgspec.json.Decoder(_Packed).decode
 
 
 def pack(document: Document) -> bytes:
@@ -71,13 +97,14 @@ def pack(document: Document) -> bytes:
     Tidies the document on the way: empty values go, and broken Unicode becomes U+FFFD.
     Raises ValueError for a value that cannot be indexed.
     """
+    structure = _structure(document) if document.outline or document.passages else ()
     try:
         fields = document.fields
         kinds = _plain_kinds(*map(type, (document.title, document.content)), *fields, *map(type, fields.values()))
-        packed = _encode((document.title, document.content, document.fields, kinds))
+        packed = _encode((document.title, document.content, document.fields, kinds, *structure))
     except (KeyError, UnicodeEncodeError):
         kinds = _tidy(document)
-        packed = _encode((document.title, document.content, document.fields, kinds))
+        packed = _encode((document.title, document.content, document.fields, kinds, *structure))
     if len(packed) > MAX_DOCUMENT_BYTES:
         raise ValueError(f"its text and fields take {len(packed) >> 20} MB; the limit is {MAX_DOCUMENT_BYTES >> 20} MB")
     return packed
@@ -92,6 +119,7 @@ def detach(document: Document) -> Document:
         if not isinstance(value := getattr(document, part), kinds):
             raise ValueError(f"its {part} cannot be of type {type(value).__name__}")
     document.acl = document.acl._copy()
+    document.outline, document.passages = tuple(document.outline), tuple(document.passages)
     document.notes = tuple(map(str, document.notes))
     document.fields = fields = dict(document.fields)
     for name, value in fields.items():
@@ -106,14 +134,43 @@ def detach(document: Document) -> Document:
 
 def unpack(id: str, packed: bytes | msgspec.Raw) -> Document:
     """The inverse of `pack`."""
-    title, content, plain, kinds = _decode(packed)
+    parts = _decode(packed)
     fields: dict[str, FieldValue] = {}
-    for (name, value), kind in zip(plain.items(), kinds, strict=True):
+    for (name, value), kind in zip(parts.fields.items(), parts.kinds, strict=True):
         if revive := _REVIVE.get(kind.lower()):
             value = list(map(revive, value)) if kind.isupper() else revive(value)
         if value is not None:  # JSON has no NaN
             fields[name] = value
-    return Document(id, title, content, fields)
+    return Document(id, parts.title, parts.content, fields, outline=parts.outline, passages=parts.passages)
+
+
+def _structure(document: Document) -> tuple[Sequence[Boundary], Sequence[Passage]]:
+    """Its outline and its own passages, which it tidies. Raises ValueError if a plug-in has got one wrong."""
+    boundaries = []
+    for boundary in document.outline:
+        if not isinstance(boundary, Boundary) or type(boundary.offset) is not int or boundary.offset < 0:
+            raise ValueError("its outline must be a list of indexfeed.Boundary, each with an offset of 0 or more")
+        boundaries.append(Boundary(boundary.offset, _page(boundary.page), _heading(boundary.heading)))
+    passages = []
+    for passage in document.passages:
+        if not isinstance(passage, Passage) or not isinstance(passage.text, str):
+            raise ValueError("its passages must be a list of indexfeed.Passage, each with a text")
+        passages.append(Passage(_mend(passage.text), _heading(passage.heading), _page(passage.page)))
+    document.outline = tuple(sorted(boundaries, key=lambda boundary: boundary.offset))
+    document.passages = tuple(passages)
+    return document.outline, document.passages
+
+
+def _page(page: object) -> int | None:
+    if page is None or (type(page) is int and 1 <= page <= _LAST_PAGE):
+        return page
+    raise ValueError(f"a page must be a whole number from 1, not {page!a:.40}")
+
+
+def _heading(heading: object) -> str | None:
+    if heading is not None and not isinstance(heading, str):
+        raise ValueError(f"a heading must be text, not {type(heading).__name__}")
+    return _mend(heading) if heading else None
 
 
 @lru_cache(1024)

@@ -58,6 +58,10 @@ class Context(Secrets, Protocol):
         """Whether a plug-in may drop or close a document for the values that it has."""
 
     @property
+    def embeds(self) -> bool:
+        """Whether the job has an embedder."""
+
+    @property
     def naming(self) -> Naming:
         """Makes principals under this part's authority."""
 

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from msgspec import Struct
 
+from indexfeed.model.contracts.vectors import Meaning
 from indexfeed.model.errors import JobError
 
 T = TypeVar("T")
@@ -23,6 +24,14 @@ class Words(Struct, frozen=True):
     text: str
     field: str | None = None
     prefix: bool = False
+    quoted: bool = False
+
+
+class Equals(Struct, frozen=True):
+    """The field has exactly this value, as a facet shows it."""
+
+    field: str
+    value: str
 
 
 class Range(Struct, frozen=True):
@@ -54,11 +63,23 @@ class Not(Struct, frozen=True):
     part: "Query"
 
 
-Query: TypeAlias = Everything | Words | Range | Exactly | AllOf | AnyOf | Not
+Query: TypeAlias = Everything | Words | Equals | Range | Exactly | AllOf | AnyOf | Not
+
+
+class Question(Struct, frozen=True):
+    """What to rank by. A document need not have every word."""
+
+    words: tuple[Words, ...]
+    binding: Query = Everything()
+    """The fields, exclusions and filters, which a document must match."""
+    phrases: Query = Everything()
+    """What a passage must match."""
+    meaning: Meaning | None = None
 
 
 class Search(Struct, frozen=True):
     query: Query
+    """With a `question`, this narrows the hits of that."""
     limit: int = 10
     offset: int = 0
     sort: str | None = None
@@ -66,6 +87,7 @@ class Search(Struct, frozen=True):
     facets: tuple[str, ...] = ()
     optional_facets: tuple[str, ...] = ()
     """More, which are left out if the index cannot count them."""
+    question: Question | None = None
 
     def countable(self, place: Callable[[str], T]) -> dict[str, T]:
         """Each facet with its `place` in the index. That raises JobError for a field that has none."""
@@ -85,14 +107,42 @@ class Hit(Struct):
     """HTML: escaped text, with matches between `<b>` and `</b>`."""
     fields: dict[str, Any]
     """Each is a `FieldValue`, of which msgspec can make no schema."""
+    page: int | None = None
+    """Of the snippet, counted from 1."""
+    heading: str | None = None
 
 
 class FacetValue(Struct, frozen=True):
     value: str
     count: int
+    query: str = ""
+    """Added to the search after a space, it gives exactly `count` hits."""
 
 
 class Results(Struct):
     total: int
     hits: list[Hit]
     facets: dict[str, list[FacetValue]]
+    suggestion: str | None = None
+    """The query with its misspelt words corrected, from what the reader may see."""
+    notes: list[str] = []
+    """Such as that the embedder is down."""
+
+
+class FoundPassage(Struct):
+    source: str
+    id: str
+    title: str | None
+    url: str | None
+    page: int | None
+    """Counted from 1."""
+    heading: str | None
+    text: str
+    score: float
+    """From 0 to 1. It compares only the passages of one answer."""
+
+
+class Passages(Struct):
+    passages: list[FoundPassage]
+    """The best first."""
+    notes: list[str] = []

@@ -11,7 +11,7 @@ from msgspec import Struct
 from indexfeed.model.access.acl import Acl
 from indexfeed.model.contracts.context import Extension
 from indexfeed.model.contracts.operations import Operation
-from indexfeed.model.contracts.search import Results, Search
+from indexfeed.model.contracts.search import FoundPassage, Question, Results, Search
 from indexfeed.model.report import TargetReport
 from indexfeed.model.settings.base import Settings
 
@@ -166,6 +166,27 @@ class Searchable(ABC):
     @abstractmethod
     def search(self, request: Search, principals: Collection[str] | None, barred: Collection[str] = ()) -> Results:
         """Hits, total and facets over only what `Acl.permits`. None is the operator's view of everything."""
+
+    @abstractmethod
+    def retrieve(
+        self,
+        question: Question,
+        limit: int,
+        per_document: int,
+        principals: Collection[str] | None,
+        barred: Collection[str] = (),
+    ) -> list[FoundPassage]:
+        """The best passages, of the same documents."""
+
+    @abstractmethod
+    def known_fields(self, names: Collection[str]) -> set[str]:
+        """Those of `names` that a query can name before a colon."""
+
+    @abstractmethod
+    def corrections(
+        self, words: Sequence[str], principals: Collection[str] | None, barred: Collection[str] = ()
+    ) -> dict[str, str]:
+        """For each word that none of those documents has, the nearest word that one has, if any is near."""
 
 
 class Filterable(ABC):

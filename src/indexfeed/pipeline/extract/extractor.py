@@ -29,7 +29,7 @@ from indexfeed.pipeline.extract.tidy import Extracted
 if TYPE_CHECKING:
     from indexfeed.pipeline.archives.unpack import Member
 
-VERSION = 3
+VERSION = 4
 """Raise it when the same bytes would give other text whatever their parser, so that all documents are made again."""
 _BATCH_BYTES = 2**19
 _BATCH_DOCUMENTS = 32

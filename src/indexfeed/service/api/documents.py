@@ -7,10 +7,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from indexfeed.job.identity.reader import choose_reader
-from indexfeed.model.contracts.search import Results
+from indexfeed.job.components import Components
+from indexfeed.job.identity.reader import choose_reader, reader_or_everything
+from indexfeed.model.access.reader import Reader
+from indexfeed.model.contracts.search import Passages, Results
 from indexfeed.model.errors import JobError, LedgerError
-from indexfeed.query.search import MAX_LIMIT, MAX_OFFSET, filter_for, search
+from indexfeed.query.search import MAX_LIMIT, MAX_OFFSET, MAX_PASSAGES, Mode, filter_for, retrieve, search
 from indexfeed.service.api.answers import answer, gives
 from indexfeed.service.inputs import Served, Text
 from indexfeed.service.refusals import Forbidden
@@ -21,6 +23,7 @@ from indexfeed.sources.push.pushed import Push
 
 router = APIRouter(tags=["documents"])
 User = Annotated[Text | None, Query(alias="as", description="A user's name after aliasing. By default, anonymous.")]
+Everything = Annotated[bool, Query(description="Ignore permissions. For operators only.")]
 _LOOK_SECONDS = 0.1
 
 
@@ -30,20 +33,34 @@ def search_documents(
     service: Served,
     q: Text = "*",
     user: User = None,
-    everything: Annotated[bool, Query(description="Ignore permissions. For operators only.")] = False,
+    everything: Everything = False,
     limit: Annotated[int, Query(ge=0, le=MAX_LIMIT)] = 10,
     offset: Annotated[int, Query(ge=0, le=MAX_OFFSET)] = 0,
     sort: Text | None = None,
     facet: Annotated[list[Text] | None, Query()] = None,
+    mode: Annotated[Mode, Query(description="`all` requires every word. `best` ranks for a question.")] = "all",
 ) -> Response:
-    if everything and request.state.grant.role != "operator":
-        raise Forbidden("a search token searches for one user, not everything")
-    if everything and user is not None:
-        raise JobError("a search is for a user or for everything, not both")
-    _require_one_user(request)
     with service.job.components() as components:
-        reader = choose_reader(components, user, user is None and not everything)
-        return answer(search(components, q, reader, limit, offset, sort, facet or ()))
+        reader = _reader(request, components, user, everything)
+        return answer(search(components, q, reader, limit, offset, sort, facet or (), mode=mode))
+
+
+@router.get("/api/v1/retrieve", name="retrieve", **gives(Passages))
+def retrieve_passages(
+    request: Request,
+    service: Served,
+    q: Text,
+    user: User = None,
+    everything: Everything = False,
+    limit: Annotated[int, Query(ge=1, le=MAX_PASSAGES)] = 10,
+    per_document: Annotated[int | None, Query(ge=1, le=MAX_PASSAGES)] = None,
+    filter: Annotated[Text | None, Query(description="A query that the passages' documents must match.")] = None,
+) -> Response:
+    """The passages that best answer a question, with their pages and headings."""
+    with service.job.components() as components:
+        return answer(
+            retrieve(components, q, _reader(request, components, user, everything), limit, per_document, filter)
+        )
 
 
 @router.get("/api/v1/filter", name="filter", **gives(Any))
@@ -88,6 +105,13 @@ def _delivered(service: Service, name: str, body: Push, position: str) -> pushin
             return pushing.delivered(components, name, body, position)
     except LedgerError:  # the push is stored anyway
         return None
+
+
+def _reader(request: Request, components: Components, user: str | None, everything: bool) -> Reader | None:
+    if everything and request.state.grant.role != "operator":
+        raise Forbidden("a search token searches for one user, not everything")
+    _require_one_user(request)
+    return reader_or_everything(components, user, everything)
 
 
 def _require_one_user(request: Request) -> None:

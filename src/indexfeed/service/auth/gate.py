@@ -19,7 +19,7 @@ from indexfeed.service.service import Service
 
 _OPEN = re.compile(r"/healthz|/login|/static/[\w.]+")
 _PUSH = re.compile(r"/api/v1/sources/([^/]+)/documents")
-_READABLE = {"search": ("/api/v1/search", "/api/v1/filter"), "metrics": ("/metrics",)}
+_READABLE = {"search": ("/api/v1/search", "/api/v1/retrieve", "/api/v1/filter"), "metrics": ("/metrics",)}
 _BODY_LIMITS_KB = (
     (_PUSH, 100 << 10),
     (re.compile(r"/api/v1/alias-tables/.*|/settings/aliases"), 65 << 10),

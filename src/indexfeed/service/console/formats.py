@@ -48,13 +48,6 @@ def prose(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(pieces))
 
 
-def narrowed(query: str, field: str, value: str) -> str:
-    """The query, limited to documents with that value. Quotes are removed, because the language cannot escape them."""
-    name, phrase = (re.sub('["“”„«»]', " ", text) for text in (field, value))
-    name, query = name if name.isidentifier() else f'"{name}"', "" if query.strip() == "*" else query.strip()
-    return f'{f"({query})" if "OR" in query.split() else query} {name}:"{phrase}"'.strip()
-
-
 def is_linkable(url: object) -> bool:
     return isinstance(url, str) and bool(_LINKABLE.fullmatch(url))
 
@@ -69,6 +62,4 @@ def address(path: str, **query: object) -> str:
     return f"{path}?{urlencode(pairs, doseq=True, errors='replace')}" if pairs else path
 
 
-FILTERS = {
-    one.__name__: one for one in (number, counted, duration, relative, snippet, prose, narrowed, segment, as_text)
-}
+FILTERS = {one.__name__: one for one in (number, counted, duration, relative, snippet, prose, segment, as_text)}

@@ -47,6 +47,8 @@ def sections(file: JobFile) -> dict[KeyPath, Any]:
     """The settings of each section that is written in the file."""
     job = file.settings
     found: dict[KeyPath, Any] = {("ledger",): job.ledger, ("service",): job.service, ("target",): file.target.settings}
+    if file.embedding:
+        found["embedding",] = file.embedding.settings
     found |= {("connections", name): settings for name, settings in job.connections.items()}
     found |= {("sources", name): section.settings for name, section in file.sources.items()}
     found |= {("directories", name): file.directories[name].settings for name in job.directories}

@@ -1,4 +1,4 @@
-"""The process of one run, plan, check or turn of OCR."""
+"""The process of one run, plan, check, or turn of OCR or of embedding."""
 
 import logging
 import os
@@ -16,10 +16,11 @@ from indexfeed.cluster.entry import open_cluster
 from indexfeed.job.components import Components, open_components
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.errors import describe, storable
-from indexfeed.model.report import Count, Report
+from indexfeed.model.report import Count, Report, VectorReport
 from indexfeed.operations.check import Check, check
 from indexfeed.operations.ocr import OcrReport, read_scans
 from indexfeed.operations.plan import plan
+from indexfeed.operations.vectors import make_vectors
 from indexfeed.service.runs.messages import STOP, Beat, Done, Message, Progress, Refused, Said, Task
 from indexfeed.sync.control.allocator import keep_little_in_reserve
 from indexfeed.sync.control.locking import SourceBusy
@@ -90,13 +91,15 @@ def main() -> None:
     os._exit(0)  # a scan that was abandoned may still be waiting for its server
 
 
-def _carry_out(task: Task, components: Components, control: Control) -> Report | Check | OcrReport:
+def _carry_out(task: Task, components: Components, control: Control) -> Report | Check | OcrReport | VectorReport:
     if task.kind == "check":
         return check(components, task.place)
     if task.kind == "plan":
         return plan(components, task.options, control)
     if task.kind == "ocr":
         return read_scans(components, task.options, control)
+    if task.kind == "vectors":
+        return make_vectors(components, control, tidy=task.options.full)
     with open_cluster(components) as cluster:
         return run(components, task.options, control, cluster, is_recorded=True)
 

@@ -42,6 +42,7 @@ class Verification(Drift):
 
     sources: dict[str, SourceDrift] = msgspec.field(default_factory=dict)
     notes: list[str] = msgspec.field(default_factory=list)
+    without_vectors: int = 0
     repair: Report | None = None
     remaining: Drift | None = None
     """After a repair. `status` is then of this."""
@@ -81,7 +82,23 @@ def verify(components: Components, sources: Sequence[str], control: Control) -> 
     if not target.lists_all:
         result.notes.append("extra documents cannot be found, as the index does not say which are this job's")
     result.status = _status(result)
+    if components.file.embedding and not sources:
+        _check_vectors(components, result)
     return result
+
+
+def _check_vectors(components: Components, result: Verification) -> None:
+    """The target's `holdings` cover the vectors that it stores. This counts the missing ones, and reads the cache."""
+    from indexfeed.job.embedding import Embedding  # it brings NumPy
+
+    embedding = Embedding(components)
+    result.without_vectors, damaged = embedding.count_unembedded(), embedding.count_damaged()
+    if result.without_vectors:
+        result.notes.append(f"{result.without_vectors:,} documents lack their vectors")
+    if damaged:
+        result.notes.append(f"{damaged:,} vectors in the cache are damaged")
+    if result.without_vectors or damaged:
+        result.status = "partial"
 
 
 def compare(ledger: SourceLedger, target: Listable, control: Control, notes: list[str]) -> SourceDrift:

@@ -1,17 +1,22 @@
 """Describes a search server's index to `lowering`."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 
+from indexfeed.model.errors import JobError
 from indexfeed.targets.engines.ids import EngineIds
-from indexfeed.targets.engines.naming import Names
-from indexfeed.targets.engines.server import Schema
+from indexfeed.targets.engines.naming import LANGUAGE, TWINS, Names
+from indexfeed.targets.engines.passages import stemmed_in
+from indexfeed.targets.engines.server import Field, Kind, Schema
 from indexfeed.targets.searching.catalog import Catalog, IndexField
-from indexfeed.targets.searching.conditions import Between, Condition, Either, Exists
+from indexfeed.targets.searching.columns import keys_labelled
+from indexfeed.targets.searching.conditions import Between, Condition, Either, Exists, Phrase, Terms
 from indexfeed.targets.searching.lowering import LARGEST_INTEGER
 from indexfeed.targets.searching.words import FIELD_WEIGHT, TITLE_WEIGHT
 
 _MAX_OTHER_DEFAULT_FIELDS = 50
+_INTEGER = re.compile(r"-?[0-9]{1,19}")
 _LIMITS = {
     "date": (-62_135_596_800, 253_402_300_799.999),  # the years 1 to 9999
     "integer": (-LARGEST_INTEGER, LARGEST_INTEGER),
@@ -19,11 +24,67 @@ _LIMITS = {
 
 
 class EngineCatalog(Catalog):
-    def __init__(self, names: Names, schema: Schema, ids: EngineIds, sources: Sequence[str]) -> None:
+    max_clauses = 900  # the servers allow 1,024
+
+    def __init__(
+        self,
+        names: Names,
+        schema: Schema,
+        ids: EngineIds,
+        sources: Sequence[str],
+        language: str,
+        other_languages: Sequence[str],
+    ) -> None:
+        self.language = language
+        self.has_whole_words = schema.has_whole_words
+        self._other_languages = other_languages
+        self._twins = {
+            names.own.title: TWINS["title"],
+            names.own.content: TWINS["content"],
+            names.own.words: TWINS["fields"],
+        }
         self._names = names
         self._schema = schema
         self._ids = ids
         self._sources = sources
+
+    def other_languages(self) -> Sequence[str]:
+        return self._other_languages
+
+    def language_field(self) -> str:
+        return LANGUAGE
+
+    def phrase(self, field: IndexField, text: str, language: str | None) -> Phrase:
+        if language and field.name in self._twins:
+            return Phrase(self._twins[field.name], stemmed_in(language, text), field.weight)
+        return Phrase(field.name, text, field.weight)
+
+    def exact(self, name: str, verb: str) -> dict[str, Kind]:
+        """The fields to sort, facet or filter by, as `verb` says. Raises JobError if there are none."""
+        fields, source = self._names.holders(name, self._schema), self._names.own.source
+        if not fields and name.lower() == "source" and source:
+            fields = {source: self._schema.fields.get(source, Field("keyword"))}
+        if exact := {field.exact: field.kind for field in fields.values() if field.exact}:
+            return exact
+        reason = "the index has no exact (keyword) version of that field" if fields else "no document has that field"
+        raise JobError(f'cannot {verb} by "{name}": {reason}')
+
+    def equals(self, name: str, value: str) -> Condition:
+        matches: list[Condition] = []
+        for field, kind in self.exact(name, "filter").items():
+            if kind == "boolean":
+                matches += [Terms(field, [value == "true"])] if value in ("true", "false") else []
+            elif kind == "integer":
+                is_integer = _INTEGER.fullmatch(value) and abs(int(value)) <= LARGEST_INTEGER
+                matches += [Terms(field, [int(value)])] if is_integer else []
+            elif kind == "number":
+                matches += [Between(field, key, key) for key in keys_labelled(kind, value)]
+            elif kind == "date":
+                moments = [round(key * 1000) for key in keys_labelled(kind, value)[:1]]
+                matches += [Between(field, moment, moment, is_date=True) for moment in moments]
+            else:
+                matches.append(Terms(field, [value]))
+        return Either(matches)
 
     def has_field(self, name: str) -> bool:
         return bool(self._names.holders(name, self._schema))
@@ -77,6 +138,21 @@ class EngineCatalog(Catalog):
         elif name == self._names.own.content:
             weight = 1.0
         return IndexField(name, self._schema.fields[name].kind, weight)
+
+
+class PassageCatalog(EngineCatalog):
+    """The fields of the passages, for words that name no field."""
+
+    def __init__(self, documents: EngineCatalog, name_of: Callable[[str], str]) -> None:
+        vars(self).update(vars(documents))
+        self._name_of = name_of
+        self._twins = {name_of(name): name_of(f"own_{name}") for name in ("text", "context")}
+
+    def language_field(self) -> str:
+        return self._name_of("language")
+
+    def default_fields(self, accepts: Callable[[IndexField], bool]) -> list[IndexField]:
+        return [IndexField(self._name_of("text"), "text"), IndexField(self._name_of("context"), "text", TITLE_WEIGHT)]
 
 
 def _round_up(field: IndexField, bound: float) -> float:

@@ -11,6 +11,7 @@ from xxhash import xxh3_64_hexdigest
 from indexfeed.model.access.acl import EVERYBODY, PUBLIC, Acl
 from indexfeed.model.batches import pick
 from indexfeed.model.content.document import Document, pack, unpack
+from indexfeed.model.content.passages import MAX_LENGTH
 from indexfeed.model.content.standard_fields import as_text
 from indexfeed.model.content.table import (
     DocumentList,
@@ -23,8 +24,9 @@ from indexfeed.model.content.table import (
 )
 from indexfeed.model.contracts.target import ALTERED, hash_of_acl
 from indexfeed.targets.engines.field_mapper import FieldMapper
-from indexfeed.targets.engines.naming import FieldMapping, Names
-from indexfeed.targets.engines.server import Kind, Server, Values
+from indexfeed.targets.engines.naming import ADDED_RECIPES, MODEL, SPLIT, FieldMapping, Names
+from indexfeed.targets.engines.passages import added_values, are_intact, twin_languages
+from indexfeed.targets.engines.server import PASSAGES, Kind, Server, Values
 
 _KINDS: dict[type, Kind] = {str: "text", bool: "boolean", date: "date", datetime: "date"}
 
@@ -39,6 +41,7 @@ class Codec:
         self._names, self._own, self._mapper, self._stamp = names, names.own, mapper, f":{seed:x}:"
         self._convert: dict[Kind, Callable[[Any], object]] = {"date": server.moment, "number": float, "text": as_text}
         self._keeps = server.keeps
+        self._returns_vectors = server.returns_vectors
 
     def values(self, documents: Documents, hashes: Sequence[str], make: bool = True) -> list[Values | str]:
         """For each, all but its key and permissions; or else why the index cannot take it.
@@ -46,10 +49,15 @@ class Codec:
         With `make`, the fields that the index lacks are created.
         """
         tables = [(rows, table, _by_kind(table)) for rows, table in documents.as_tables()]
+        structured = {}
+        if isinstance(documents, DocumentList) and self._own.content:
+            structured = {row: one for row, one in enumerate(documents.documents) if one.outline or one.passages}
         mappings = self._mapper.places(dict.fromkeys(pair for _, _, typed in tables for pair in typed), make)
         result: list[Values | str] = [""] * len(hashes)
         for rows, table, typed in tables:
-            for row, values in zip(rows, self._encode(table, typed, mappings, pick(hashes, rows)), strict=True):
+            wholes = {at: structured[row] for at, row in enumerate(rows) if row in structured} if structured else {}
+            encoded = self._encode(table, wholes, typed, mappings, pick(hashes, rows))
+            for row, values in zip(rows, encoded, strict=True):
                 result[row] = values
         return result
 
@@ -80,11 +88,14 @@ class Codec:
             [sent] = self.values(DocumentList([self.document("", held)]), [content_hash], make=False)
         except (ValueError, TypeError, ArithmeticError):
             return ALTERED
+        if not isinstance(sent, str) and not self._has_its_passages(sent, held, faithful):
+            return ALTERED
         if not faithful:
             return content_hash if self._stamp in str(single(held.get(own.hash))) else ALTERED
         if isinstance(sent, str):
             return ALTERED
-        sent.pop(own.words or "", None)
+        for name in (own.words or "", PASSAGES, *(() if SPLIT in held else ADDED_RECIPES)):
+            sent.pop(name, None)
         same = all(self._keeps(name, listed(value), listed(held.get(name))) for name, value in sent.items())
         return content_hash if same else ALTERED
 
@@ -97,9 +108,22 @@ class Codec:
         document.title, document.content = (as_text(text) if text else None for text in (title, content))
         return document
 
+    def _has_its_passages(self, sent: Values, held: Values, is_faithful: bool) -> bool:
+        """A document that was sent before the index had passages needs none."""
+        if SPLIT not in held or SPLIT not in sent or not is_faithful:
+            return True
+        model = str(single(held[MODEL])) if held.get(MODEL) else None
+        return are_intact(sent.get(PASSAGES, []), listed(held.get(PASSAGES)), model, self._returns_vectors)
+
     def _encode(
-        self, table: DocumentTable, typed: _Typed, mappings: dict[tuple[str, Kind], FieldMapping], hashes: Sequence[str]
+        self,
+        table: DocumentTable,
+        wholes: dict[int, Document],
+        typed: _Typed,
+        mappings: dict[tuple[str, Kind], FieldMapping],
+        hashes: Sequence[str],
     ) -> list[Values | str]:
+        """`wholes` are the documents that have what a table cannot hold: an outline, or passages of their own."""
         count, own = len(table.ids), self._own
         columns: dict[str, Sequence[Any]] = {}
         refusals: dict[int, str] = {}
@@ -115,7 +139,9 @@ class Codec:
         nothing = [None] * count
         titles = [title or None for title in table.titles] if own.title else nothing
         contents = [content or None for content in table.contents] if own.content else nothing
-        records = self._records(table) if own.record else nothing
+        fields = {name: column for name, column in table.fields.items() if not self._names.is_left_out(name)}
+        kept = DocumentTable(table.ids, titles, contents, fields)
+        records = _records(kept, wholes) if own.record else nothing
         for own_name, column in ((own.title, titles), (own.content, contents), (own.record, records)):
             if own_name:
                 columns[own_name] = column
@@ -125,17 +151,39 @@ class Codec:
                 content_hash + stamp + xxh3_64_hexdigest(f"{title or ''}\0{content or ''}\0{record or ''}".encode())
                 for content_hash, title, content, record in zip(hashes, titles, contents, records, strict=True)
             ]
-        encoded: list[Values | str] = list(dicts_of(columns, count))
+        rows_values = dicts_of(columns, count)
+        if self._names.holds_passages(schema := self._mapper.schema()):
+            _add_passages(rows_values, kept, wholes, (schema and schema.language) or "")
+        encoded: list[Values | str] = list(rows_values)
         for row, refusal in refusals.items():
             encoded[row] = refusal
         return encoded
 
-    def _records(self, table: DocumentTable) -> list[str]:
-        """The fields exactly as the source gave them, for hits to show. Engines round numbers and shift times."""
-        nothing = [None] * len(table.ids)
-        fields = {name: column for name, column in table.fields.items() if not self._names.is_left_out(name)}
-        kept = DocumentTable(table.ids, nothing, nothing, fields)
-        return list(map(bytes.decode, pack_table(kept) or map(pack, kept.as_documents())))
+
+def _records(table: DocumentTable, wholes: dict[int, Document]) -> list[str]:
+    """The fields exactly as the source gave them, for hits to show. Engines round numbers and shift times."""
+    nothing = [None] * len(table.ids)
+    bare = DocumentTable(table.ids, nothing, nothing, table.fields)
+    packed = None if wholes else pack_table(bare)
+    if packed is None:
+        documents = bare.as_documents()
+        for row, whole in wholes.items():
+            documents[row].outline, documents[row].passages = whole.outline, whole.passages
+        packed = list(map(pack, documents))
+    return list(map(bytes.decode, packed))
+
+
+def _add_passages(encoded: list[Values], table: DocumentTable, wholes: dict[int, Document], language: str) -> None:
+    """`language` is the index's. It is empty for an index with an analysis of its own, whose documents get no twins."""
+    languages = twin_languages(table, language) if language else [None] * len(encoded)
+    long = [row for row, content in enumerate(table.contents) if not content or len(content) > MAX_LENGTH]
+    rows = sorted({*long, *wholes, *(row for row, own in enumerate(languages) if own)})
+    for values in encoded:
+        values[SPLIT] = "no"
+    for row, document in zip(rows, table.take(rows).as_documents(), strict=True):
+        if whole := wholes.get(row):
+            document.outline, document.passages = whole.outline, whole.passages
+        encoded[row] |= added_values(document, languages[row])
 
 
 def _by_kind(table: DocumentTable) -> _Typed:

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from indexfeed.model.contracts.context import Context
 from indexfeed.model.errors import TargetError
-from indexfeed.targets.engines.naming import STANDARD_KINDS, FieldMapping, Names
+from indexfeed.targets.engines.naming import ADDED_RECIPES, STANDARD_KINDS, FieldMapping, Names
+from indexfeed.targets.engines.passages import PASSAGE_RECIPES
 from indexfeed.targets.engines.server import Field, Kind, Recipe, Schema, Server
 
 _REMEMBERED = 50_000
 _ATTEMPTS = 5
+_ROOM_FOR_PASSAGES = 8
 
 
 class FieldMapper:
@@ -37,9 +39,25 @@ class FieldMapper:
             if is_new := self.schema() is None:
                 self._server.create()
             schema = self._present()
-            self._add({name: how for _, name, how in self._names.own_recipes() if name not in schema.fields})
+            if schema.language and not schema.has_whole_words:
+                self._server.keep_whole_words()
+                self._schema = None
+            recipes = {name: how for _, name, how in self._names.own_recipes()}
+            if self._names.wants_passages and schema.can_nest and not schema.is_strict:
+                if not schema.has_passages and schema.free_fields >= _ROOM_FOR_PASSAGES:
+                    self._server.add_passage_fields(PASSAGE_RECIPES)
+                    self._schema = None
+                if self._present().has_passages:
+                    recipes |= ADDED_RECIPES
+            self._add({name: how for name, how in recipes.items() if name not in schema.fields})
             if is_new and not schema.is_strict:
                 self.places(STANDARD_KINDS.items(), make=True)
+
+    def add_vector_field(self, model: str, dimensions: int) -> None:
+        with self._lock:
+            if model not in self._present().models:
+                self._server.add_vector_field(model, dimensions)
+                self._schema = None
 
     def places(self, wanted: Collection[tuple[str, Kind]], make: bool) -> dict[tuple[str, Kind], FieldMapping]:
         """The engine's field for each name and kind.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from indexfeed.model.content.standard_fields import STANDARD_FIELDS, as_moment
 from indexfeed.model.digest import digest
-from indexfeed.targets.engines.server import Field, Kind, Recipe, Schema
+from indexfeed.targets.engines.server import PASSAGES, Field, Kind, Recipe, Schema
 from indexfeed.targets.engines.settings import OWN_NAMES, EngineSettings
 from indexfeed.targets.searching.words import BY_NAME_ONLY
 
@@ -29,6 +29,17 @@ class BuiltinFields(NamedTuple):
 _OWN_RECIPES: tuple[Recipe, ...] = (
     "label", "prose", "keyword", "keyword", "stored", "keyword", "keyword", "stored", "stored", "words",
 )  # fmt: skip
+
+SPLIT, LANGUAGE, MODEL = "indexfeed_split", "indexfeed_language", "indexfeed_model"
+"""Whether a document has passages beside itself, the language of its twins, and the model of its vectors."""
+TWINS = {part: f"indexfeed_own_{part}" for part in ("title", "content", "fields")}
+"""They hold a document's words as its own language has them, if the engine's analysis would miss those."""
+ADDED_RECIPES: dict[str, Recipe] = {
+    **dict.fromkeys((SPLIT, LANGUAGE, MODEL), "keyword"),
+    **dict.fromkeys(TWINS.values(), "prose"),
+}
+"""The fields that come with passages. An index can do without them."""
+ADDED_NAMES = (*ADDED_RECIPES, PASSAGES)
 
 STANDARD_KINDS: dict[str, Kind] = {
     name: "date" if check is as_moment else "text" for name, check in STANDARD_FIELDS.items() if name not in OWN_NAMES
@@ -53,7 +64,15 @@ class Names:
     def __init__(self, settings: EngineSettings, reserved: Iterable[str]) -> None:
         self._given = settings.fields
         self.own = BuiltinFields(*(self._given.get(name, name) or None for name in OWN_NAMES))
-        self._taken = {name.lower() for name in (*self.own, *self._given.values(), *reserved, *OWN_NAMES) if name}
+        taken = (*self.own, *self._given.values(), *reserved, *OWN_NAMES, *ADDED_NAMES)
+        self._taken = {name.lower() for name in taken if name}
+        own = self.own
+        self.wants_passages = settings.passages and "*" not in self._given and all([own.content, own.job, own.record])
+
+    def holds_passages(self, schema: Schema | None) -> bool:
+        return bool(
+            self.wants_passages and schema and schema.has_passages and ADDED_RECIPES.keys() <= schema.fields.keys()
+        )
 
     def own_recipes(self) -> Iterator[tuple[str, str, Recipe]]:
         """For each built-in field that is not left out: its key in the settings, the engine's name and its recipe."""
@@ -96,7 +115,7 @@ class Names:
 
     def others(self, schema: Schema) -> dict[str, Field]:
         """The engine's fields, besides title and content, that are searched when a query names no field."""
-        apart = {*self.own, *(one for name in BY_NAME_ONLY for one in self.holders(name, schema))}
+        apart = {*self.own, *ADDED_NAMES, *(one for name in BY_NAME_ONLY for one in self.holders(name, schema))}
         named = set(self._given.values()) if "*" in self._given else schema.fields
         return {
             name: field
@@ -108,12 +127,13 @@ class Names:
         lower = name.lower()
         if lower not in OWN_NAMES and (given := self._given.get(lower)):
             return given
-        if lower not in self._taken and "__" not in lower:
+        is_taken = lower in self._taken or lower.startswith("indexfeed_passage")
+        if not is_taken and "__" not in lower:
             if name in schema.fields:
                 return name
             if spelt := next((other for other in schema.fields if other.lower() == lower), None):
                 return spelt
         if _PLAIN.fullmatch(lower) and len(lower) <= _LONGEST:
-            return f"{lower}__field" if lower in self._taken else lower
+            return f"{lower}__field" if is_taken else lower
         slug = "_".join(re.findall(r"[a-z0-9]+", lower))[:40].strip("_")
         return f"{slug if slug[:1].isalpha() else 'f' + slug}__{digest(ascii(lower))[:8]}"

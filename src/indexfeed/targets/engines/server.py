@@ -8,13 +8,18 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from indexfeed.model.contracts.target import Fault
+from indexfeed.model.contracts.target import Fault, Rejected
 from indexfeed.targets.searching.catalog import FieldKind
 from indexfeed.targets.searching.conditions import Condition
 
 Kind: TypeAlias = FieldKind
 Values: TypeAlias = dict[str, Any]
 """A document, flat, by the engine's field names."""
+
+PASSAGES = "indexfeed_passages"
+"""Among a document's values, a list with the values of each passage. The engine writes them with it, at once."""
+VERSION = "_version"
+"""Among the values that `documents` gives."""
 
 Recipe: TypeAlias = Literal[
     "prose", "label", "text", "words", "keyword", "stored", "integer", "number", "date", "boolean"
@@ -50,6 +55,14 @@ class Schema:
     """Why the index could lose content or permissions. None if it is safe."""
     language: str | None = None
     """The language that indexfeed set up its stemming for. None if the index has an analysis of its own."""
+    has_whole_words: bool = False
+    """Its analysis keeps each word beside its stem."""
+    can_nest: bool = True
+    """It could hold passages inside their documents."""
+    has_passages: bool = False
+    """It has the fields for them."""
+    models: frozenset[str] = frozenset()
+    """Those that it has a field of vectors for."""
 
 
 class Action(Struct, gc=False):
@@ -59,6 +72,12 @@ class Action(Struct, gc=False):
     values: Values | None = None
     moment: int = 0
     """If set, an engine that supports versions rejects a put or delete that is older than the stored document."""
+    version: Any = None
+    """If set, a patch is `CHANGED` or `Absent` unless the document still has this `VERSION`."""
+
+
+CHANGED = Rejected("it has changed since it was read")
+"""The result of an action whose `version` is outdated."""
 
 
 class Busy(Struct, frozen=True):
@@ -97,11 +116,23 @@ class SearchResponse(NamedTuple):
     """By exact field, most frequent first. Numbers and booleans keep their types. Dates are milliseconds since 1970."""
 
 
+class PassageHit(NamedTuple):
+    id: str
+    """The document's."""
+    score: float
+    values: Values
+    """Its `text` and its `place`, if it has them."""
+
+
 class Server(ABC):
     """One index. Thread-safe. Its methods raise TargetError, with a message for the user."""
 
     reserved: ClassVar[tuple[str, ...]] = ()
     """Field names that mean something to the server."""
+    updates_analysis: ClassVar[bool] = False
+    """Whether `keep_whole_words` does anything."""
+    returns_vectors: bool = True
+    """Whether `documents` is sure to give the vectors of passages."""
     language_remedy: ClassVar[str]
     """What the user must do to get an index in another language."""
 
@@ -119,6 +150,20 @@ class Server(ABC):
     @abstractmethod
     def add_fields(self, recipes: Mapping[str, Recipe], words: str | None) -> None:
         """`words` names the catch-all field. It is no error if another process has just added some, with any type."""
+
+    @abstractmethod
+    def add_passage_fields(self, recipes: Mapping[str, Recipe]) -> None: ...
+
+    @abstractmethod
+    def add_vector_field(self, model: str, dimensions: int) -> None:
+        """The passage field `vector_field(model)`."""
+
+    @abstractmethod
+    def passage_field(self, name: str) -> str:
+        """What a condition calls this field of a passage."""
+
+    def keep_whole_words(self) -> None:  # noqa: B027
+        """Updates the analysis of an earlier version's index, if the server can do that in place."""
 
     @abstractmethod
     def moment(self, value: date) -> str:
@@ -157,6 +202,10 @@ class Server(ABC):
         """Make all that was sent durable and visible. Then store the marker, or remove it if it is None."""
 
     @abstractmethod
+    def refresh(self) -> None:
+        """Make all that was sent visible."""
+
+    @abstractmethod
     def count(self, condition: Condition) -> int:
         """How many documents match. Here and in the methods below, a marker does not count as a document."""
 
@@ -169,6 +218,20 @@ class Server(ABC):
         self, query: Condition, within: Condition, limit: int, offset: int, sort: Sort | None, facets: Sequence[str]
     ) -> SearchResponse:
         """Only `query` affects the score. `facets` names the exact fields whose most frequent values are returned."""
+
+    @abstractmethod
+    def ranked(self, query: Condition, within: Condition, limit: int) -> dict[str, float]:
+        """The ids and scores of the best documents."""
+
+    @abstractmethod
+    def passages(self, query: Condition, within: Condition, limit: int) -> list[PassageHit]:
+        """The best passages that match `query`, of the documents that match `within`."""
+
+    @abstractmethod
+    def nearest(
+        self, model: str, vector: Sequence[int], among: Condition, within: Condition, limit: int
+    ) -> list[PassageHit]:
+        """The same by cosine. `within` must apply before the nearest are chosen."""
 
     @abstractmethod
     def filter(self, condition: Condition) -> object:
@@ -191,3 +254,8 @@ class Server(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def vector_field(model: str) -> str:
+    """Each model has a field of its own, so that no search can compare the vectors of two."""
+    return f"vector_{model}"

@@ -72,6 +72,8 @@ class EngineSettings(HttpSettings):
     """The engine's id, made of `{job}`, `{source}` and `{id}`; or a table with a template for each source."""
     take_over: dict[str, dict[str, str]] = Field(default={})
     """For a source: the fields and values that mark an earlier feeder's documents, which become its own."""
+    passages: bool = True
+    """Store passages, vectors and each document's own language in the index, unless its fields rule that out."""
     batch_bytes: Size = size("5MB")
     """The largest request. A single document that is larger is sent alone."""
     in_flight: int = Field(default=4, ge=1, le=32)

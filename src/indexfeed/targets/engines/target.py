@@ -4,34 +4,39 @@ import logging
 import threading
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar, get_args
 
 from indexfeed.clients.http.service import checking_first
 from indexfeed.model.contracts.context import Context
 from indexfeed.model.contracts.operations import Operation, as_batches
 from indexfeed.model.contracts.outcomes import id_fault
-from indexfeed.model.contracts.search import Results, Search
 from indexfeed.model.contracts.target import (
     ALTERED,
     Fault,
     Filterable,
     Holding,
     Rebuildable,
-    Searchable,
     Shareable,
     Target,
     WriteGuard,
 )
+from indexfeed.model.contracts.vectors import TakesVectors, Unembedded, Vectors
 from indexfeed.model.digest import digest
 from indexfeed.targets.engines.actions import ActionPlanner
+from indexfeed.targets.engines.catalog import EngineCatalog
 from indexfeed.targets.engines.codec import Codec, single
 from indexfeed.targets.engines.field_mapper import FieldMapper
 from indexfeed.targets.engines.ids import STRAY, EngineIds
-from indexfeed.targets.engines.naming import Names
+from indexfeed.targets.engines.naming import LANGUAGE, Names
 from indexfeed.targets.engines.server import Server, Values
 from indexfeed.targets.engines.settings import EngineSettings
+from indexfeed.targets.engines.vectors import VectorWriter
+from indexfeed.targets.engines.view import EngineView
 from indexfeed.targets.engines.writing import Writing
 from indexfeed.targets.searching.conditions import All, Condition, Either, Exists, Ids, Terms, having
+from indexfeed.targets.searching.searchable import SearchableIndex
+from indexfeed.targets.searching.words import Language
 
 S = TypeVar("S", bound=EngineSettings)
 
@@ -41,7 +46,7 @@ _AN_EARLIER_FEEDERS = "earlier"
 log = logging.getLogger(__name__)
 
 
-class EngineTarget(Target[S], Shareable, Searchable, Filterable, Rebuildable):
+class EngineTarget(Target[S], Shareable, SearchableIndex, Filterable, Rebuildable, TakesVectors):
     late_seconds = 600
 
     @abstractmethod
@@ -64,6 +69,9 @@ class EngineTarget(Target[S], Shareable, Searchable, Filterable, Rebuildable):
         self._codec = Codec(self.server, self._names, self._mapper, int(self._shape, 16))
         self._planner = ActionPlanner(self._codec, self._ids, own, context.job)
         self._writing = Writing(self.server, settings)
+        mine = All(having({own.job: context.job}))
+        self._vectors = VectorWriter(self.server, self._names, self._mapper, self._codec, self._writing, mine)
+        self.layout = "whole words and passages" if self._names.wants_passages else "whole words"
         self._preparing = threading.Lock()
         self._is_prepared = False
 
@@ -82,9 +90,17 @@ class EngineTarget(Target[S], Shareable, Searchable, Filterable, Rebuildable):
     def inspect(self) -> Sequence[str]:
         """A changed language is no reason to refuse a sync, whose deletes and permissions must not wait."""
         schema, wanted = self._mapper.schema(), self.settings.language
-        if schema is None or schema.language in (None, wanted):
+        if schema is None or schema.language is None:
             return []
-        return [f'target.language is "{wanted}", but the index has "{schema.language}"; {self.server.language_remedy}']
+        if schema.language != wanted:
+            return [
+                f'target.language is "{wanted}", but the index has "{schema.language}"; {self.server.language_remedy}'
+            ]
+        if not schema.has_whole_words and not self.server.updates_analysis:
+            return [
+                "the index holds only stems, so a long prefix can miss words; `indexfeed sync --rebuild` fixes that"
+            ]
+        return []
 
     def markers(self) -> Mapping[str, str]:
         """One that was committed under other settings differs, so that every document is looked at again."""
@@ -145,14 +161,28 @@ class EngineTarget(Target[S], Shareable, Searchable, Filterable, Rebuildable):
         )
         return [*self.markers(), *(str(name) for name, _ in found.facets[own.source])]
 
-    def search(self, request: Search, principals: Collection[str] | None, barred: Collection[str] = ()) -> Results:
-        from indexfeed.targets.engines.searching import Searching  # it brings tantivy, for the snippets
-
+    @contextmanager
+    def view(self, principals: Collection[str] | None, barred: Collection[str]) -> Iterator[EngineView | None]:
         if (schema := self._mapper.schema()) is None:
-            return Results(0, [], {name: [] for name in request.facets})
+            yield None
+            return
         sources = list(dict.fromkeys([*self.context.sources, *self.markers()]))
-        searching = Searching(self.server, self.settings, self._names, schema, self._codec, self._ids, sources)
-        return searching.run(request, self._readable(principals, barred))
+        language = schema.language or self.settings.language
+        catalog = EngineCatalog(self._names, schema, self._ids, sources, language, self._other_languages())
+        readable = self._readable(principals, barred)
+        yield EngineView(self.server, self.settings, self._names, schema, self._codec, self._ids, catalog, readable)
+
+    def count_unembedded(self, vectors: Vectors | None) -> int:
+        return self._vectors.count(vectors)
+
+    def unembedded(self, vectors: Vectors) -> Iterator[Sequence[Unembedded]]:
+        return self._vectors.unembedded(vectors)
+
+    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> None:
+        self._vectors.add(model, documents, vectors)
+
+    def vector_keys(self) -> Iterator[Sequence[int]]:
+        return self._vectors.keys()
 
     def filter(self, principals: Collection[str], barred: Collection[str] = ()) -> object:
         return self.server.filter(self._readable(principals, barred))
@@ -174,6 +204,12 @@ class EngineTarget(Target[S], Shareable, Searchable, Filterable, Rebuildable):
 
     def close(self) -> None:
         self.server.close()
+
+    def _other_languages(self) -> list[str]:
+        if not self._names.holds_passages(self._mapper.schema()):
+            return []
+        found = self.server.search(All(), Exists(LANGUAGE), 0, 0, None, [LANGUAGE]).facets[LANGUAGE]
+        return sorted(name for name, _ in found if name in get_args(Language))
 
     def _form(self, source: str) -> str:
         """The end of a marker, which tells under what settings it was committed."""

@@ -12,6 +12,7 @@ from indexfeed.clients.files_in_use import retry_while_in_use
 from indexfeed.clients.private_folder import replace_file
 from indexfeed.targets.local.integrity import SEGMENT_SUFFIXES
 
+LOCK = "rebuilding.lock"
 _POINTER = "CURRENT"
 _PREFIX = "rebuilt-"
 _INDEX_FILES = ("meta.json", ".managed.json", "*.del", *(f"*.{suffix}" for suffix in SEGMENT_SUFFIXES))

@@ -12,11 +12,15 @@ import tantivy
 from msgspec import json
 
 from indexfeed.model.batches import pick
+from indexfeed.model.content.passages import vector_key
 from indexfeed.model.content.table import Documents, DocumentTable, Rows, split_column
-from indexfeed.targets.local.layout import MAX_FIELDS, OWN_PATHS, SHARED_PATH, FieldLocation, Layout, by_spelling
+from indexfeed.targets.local.layout import MAX_FIELDS, OWN_PATHS, SHARED_PATH, SPLIT, FieldLocation, Layout, by_spelling
+from indexfeed.targets.local.passages import Owner, cut, passage_drafts, rows_that_may_split
 from indexfeed.targets.local.record import StoredDocument, encode_record
+from indexfeed.targets.local.settings import LocalSettings
 from indexfeed.targets.searching.analysis import prepare_all
 from indexfeed.targets.searching.columns import EXACT_INTEGERS, Kind, moment_key, text_key
+from indexfeed.targets.searching.languages import languages_of
 
 Draft = tantivy.Document
 
@@ -37,11 +41,13 @@ class _Columns:
 
     def add(self, method: Callable[..., None], field: str, rows: Rows, values: Sequence[Any]) -> None:
         """`method` is the draft's for such values. A row may be named several times."""
+        if not rows:
+            return
         if rows == range(self._count):
             self._full.append((method, field, values))
             return
         lists: list[list[Any]] = [[] for _ in range(self._count)]
-        for row, value in zip(rows, values, strict=True):
+        for row, value in dict.fromkeys(zip(rows, values, strict=True)):  # a facet would count a repeat twice
             lists[row].append(value)
         self.add_lists(method, field, lists)
 
@@ -73,8 +79,9 @@ class _Columns:
 class Indexer:
     """Gives new fields their locations in `layout` as it meets them. Not thread-safe."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, settings: LocalSettings) -> None:
         self._layout = layout
+        self._settings = settings
         self._fields: dict[str, _Field] = {}
         self._title = _Field(layout, "title")
         self._content = _Field(layout, "content")
@@ -82,16 +89,32 @@ class Indexer:
 
     def drafts(
         self, keys: Sequence[str], records: Sequence[StoredDocument], documents: Documents
-    ) -> Iterator[list[Draft]]:
-        """One for each of the parallel lists' rows."""
+    ) -> Iterator[Iterable[Draft]]:
+        """One for each of the parallel lists' rows, each before those of its passages."""
         first = self._layout.sequence + 1
         self._layout.sequence += len(keys)
         sequences = range(first, first + len(keys))
+        is_keyed = self._layout.has_vector_keys
+        wanted = range(len(keys)) if is_keyed else rows_that_may_split(records, documents)
+        parts = zip(wanted, documents.take(wanted).as_documents(), strict=True)
+        cuts = {row: cut(document, self._settings) for row, document in parts}
         for rows, table in documents.as_tables():
-            columns = _Columns(len(rows))
+            columns, languages = _Columns(len(rows)), languages_of(table, self._layout.language)
             self._add_own_fields(columns, pick(keys, rows), pick(records, rows), pick(sequences, rows))
             self._add_table(columns, table)
+            foreign = _rows_with_values(languages)
+            columns.add(Draft.add_text, "language", foreign, pick(languages, foreign))
+            cut_here = {at: cuts[row] for at, row in enumerate(rows) if row in cuts} if cuts else {}
+            split = [at for at, whole in cut_here.items() if whole.is_split]
+            columns.add(Draft.add_text, "kind", split, [SPLIT] * len(split))
+            if is_keyed:
+                own = {at: vector_key(one.texts_to_embed()[0]) for at, one in cut_here.items() if not one.is_split}
+                columns.add(Draft.add_unsigned, "vector", list(own), list(own.values()))
             yield from columns.drafts()
+            for at in split:
+                row, self._layout.has_passages = rows[at], True
+                owner = Owner(keys[row], sequences[row], records[row], languages[at])
+                yield passage_drafts(owner, cut_here[at], is_keyed)
 
     def _add_own_fields(
         self, columns: _Columns, keys: Sequence[str], records: Sequence[StoredDocument], sequences: Sequence[int]
@@ -196,6 +219,7 @@ class _Field:
             prepared = prepare_all(texts)
             for path in self._paths():
                 columns.add_words(path, rows, prepared)
+            columns.add(Draft.add_text, "vocabulary", rows, prepared)
 
     def _paths(self) -> tuple[str, ...]:
         if not self._is_listed:

@@ -12,7 +12,8 @@ from tantivy import Schema, SchemaBuilder
 from indexfeed.model.access.ids import BY_ID
 from indexfeed.targets.searching.columns import Kind
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 holds stems in place of words, and no passages. It can be searched, and its first writer migrates it."""
 NUMBER_COLUMNS = 192
 TEXT_COLUMNS = 96
 OWN_PATHS = 200
@@ -20,6 +21,8 @@ OWN_PATHS = 200
 MAX_FIELDS = 10_000
 SHARED_PATH = "more"
 LAYOUT_KEY = "layout"
+PASSAGE, SPLIT = "passage", "split"
+"""The `kind` of a passage, and of a document that has such. Other documents are their own passage."""
 
 _SIDS = (f"{BY_ID}s-", "group:s-1-", "user:s-1-")
 
@@ -57,6 +60,11 @@ class Layout(msgspec.Struct):
     """By job, then by source."""
     spellings: dict[str, set[str]] = {}
     """For `allow` and `deny`: those that any document has had. A side that is not here may have any."""
+    hidden: list[str] = []
+    """The fields that no passage may show."""
+    has_passages: bool = False
+    has_vector_keys: bool = False
+    """Passages get their keys from when a job with an embedder first writes."""
 
     def path(self, place: FieldLocation) -> int:
         if place.path is None:
@@ -73,7 +81,7 @@ class Layout(msgspec.Struct):
         return place.columns.get(kind)
 
 
-def build_schema() -> Schema:
+def build_schema(format: int = FORMAT) -> Schema:
     builder = SchemaBuilder()
     for name in ("key", "job", "allow", "deny"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
@@ -82,9 +90,16 @@ def build_schema() -> Schema:
     builder.add_text_field("content", tokenizer_name="words")
     builder.add_json_field("words", tokenizer_name="words")
     builder.add_bytes_field("record", stored=True)
-    builder.add_unsigned_field("sequence", fast=True)
+    builder.add_unsigned_field("sequence", indexed=format > 1, fast=True)
     for number in range(NUMBER_COLUMNS):
         builder.add_float_field(f"n{number}", fast=True)
     for number in range(TEXT_COLUMNS):
         builder.add_text_field(f"t{number}", fast=True, tokenizer_name="column", index_option="basic")
+    if format > 1:
+        for name in ("kind", "language", "passage_of"):
+            builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
+        # The words of the JSON field once more, since only a text field's terms can be listed.
+        builder.add_text_field("vocabulary", tokenizer_name="words", index_option="basic")
+        for name in ("owner", "vector"):  # the `sequence` of a passage's document, and the key of its vector
+            builder.add_unsigned_field(name, indexed=True, fast=True)
     return builder.build()

@@ -2,38 +2,76 @@
 
 import math
 from collections.abc import Collection, Sequence
-from itertools import chain
+from itertools import chain, product
+from typing import TypeAlias
 
 from tantivy import FieldType, Occur, Query
 
-from indexfeed.targets.local.layout import LAYOUT_KEY, Layout, by_spelling
+from indexfeed.targets.local.layout import LAYOUT_KEY, PASSAGE, SPLIT, Layout, by_spelling
 from indexfeed.targets.local.store import Snapshot
-from indexfeed.targets.searching.analysis import prepare, words_analyzer
-from indexfeed.targets.searching.conditions import All, Between, Condition, Either, Exists, Ids, Phrase, Prefix, Terms
+from indexfeed.targets.searching.analysis import prepare_for_format_1, words_analyzer, words_of
+from indexfeed.targets.searching.conditions import (
+    All,
+    AnyWord,
+    Between,
+    Condition,
+    Either,
+    Exists,
+    Fuzzy,
+    Ids,
+    Phrase,
+    Prefix,
+    Terms,
+)
+from indexfeed.targets.searching.relevance import inverse_frequency
+
+Clause: TypeAlias = tuple[Occur, Query]
+Forms: TypeAlias = Sequence[str]
+"""The terms that count as one word."""
+
+_OTHER_FORMS = 0.35
+"""What a word's other forms add to the score of its best one. BM25 gives about as much for a repeat."""
+_MOST_PHRASES = 24
 
 
 class QueryBuilder:
-    def __init__(self, snapshot: Snapshot, layout: Layout, job: str) -> None:
+    """For one reader."""
+
+    def __init__(
+        self, snapshot: Snapshot, layout: Layout, job: str, principals: Collection[str] | None, barred: Collection[str]
+    ) -> None:
         self._snapshot = snapshot
         self._schema = snapshot.schema
         self._layout = layout
-        self._job = job
-        self._analyzer = words_analyzer(layout.language)
+        self._filters = self._filters_for(job, principals, barred)
 
-    def build(self, condition: Condition, principals: Collection[str] | None, barred: Collection[str]) -> Query:
+    def documents(self, condition: Condition) -> Query:
         """The user's query inside the job's and the reader's filters. The filters do not affect the score."""
-        clauses = [(Occur.Must, self._translate(condition))]
+        return self._filtered(condition, PASSAGE)
+
+    def passages(self, condition: Condition) -> Query:
+        """The same, for passages and the documents that are their own passage."""
+        return self._filtered(condition, SPLIT)
+
+    def _filtered(self, condition: Condition, unwanted: str) -> Query:
+        clauses = [*self._clauses(All([condition])), *self._filters]
+        if self._layout.has_passages:
+            clauses.append((Occur.MustNot, self._snapshot.term("kind", unwanted)))
+        return _all(clauses)
+
+    def _filters_for(self, job: str, principals: Collection[str] | None, barred: Collection[str]) -> list[Clause]:
         # The layout is stored as a document, which the job's filter and the reader's filter both exclude.
         # Add no filter that is not needed: each one slows a broad search by a third.
-        if self._snapshot.jobs() != [self._job]:
-            clauses.append((Occur.Must, Query.const_score_query(self._snapshot.term("job", self._job), 0)))
+        clauses = []
+        if self._snapshot.jobs() != [job]:
+            clauses.append((Occur.Must, Query.const_score_query(self._snapshot.term("job", job), 0)))
         elif principals is None:
             clauses.append((Occur.MustNot, self._snapshot.term("key", LAYOUT_KEY)))
         if principals is not None:
             spelt = by_spelling(principals)
             allow, deny = self._naming("allow", spelt), self._naming("deny", spelt, by_spelling(barred))
             clauses += [(Occur.Must, Query.const_score_query(allow, 0)), (Occur.MustNot, deny)]
-        return Query.boolean_query(clauses)
+        return clauses
 
     def _naming(self, side: str, *spelt: dict[str, set[str]]) -> Query:
         """Matches documents whose `side` of the ACL names one of the principals.
@@ -46,12 +84,21 @@ class QueryBuilder:
 
     def _translate(self, condition: Condition) -> Query:
         match condition:
-            case Phrase(field, text, weight):
-                return Query.boost_query(self._phrase(field, text), weight)
+            case Phrase(field, text, weight, language):
+                return _weighted(self._phrase(field, self._forms(field, text, language)), weight)
+            case AnyWord(field, text, weight, language):
+                distinct = dict.fromkeys(filter(None, self._forms(field, text, language)))
+                return _weighted(_any([self._word(field, forms) for forms in distinct]), weight)
+            case Fuzzy(field, word, edits):
+                return Query.fuzzy_term_query(self._schema, field, word, distance=edits)
             case Prefix(field, before, start, weight):
-                return Query.boost_query(self._prefix(field, before, start), weight)
+                return _weighted(self._prefix(field, before, start), weight)
+            case Terms("sequence", numbers) if self._layout.format == 1:  # where it is only a column
+                return _any([Query.range_query(self._schema, "sequence", FieldType.Unsigned, n, n) for n in numbers])
+            case Terms(field, [value]):
+                return Query.term_query(self._schema, field, value, "basic")
             case Terms(field, values):
-                return _any([self._snapshot.term(field, str(value)) for value in values])
+                return Query.term_set_query(self._schema, field, list(values))
             case Between(field, low, high):
                 first = -math.inf if low is None else low
                 last = math.inf if high is None else high
@@ -62,26 +109,98 @@ class QueryBuilder:
                 return Query.term_set_query(self._schema, "key", list(ids))
             case Either(parts):
                 return _any([self._translate(part) for part in parts])
-            case All(parts, but):
-                # tantivy finds nothing for a query that only excludes.
-                required = [self._translate(part) for part in parts] or [Query.all_query()]
-                clauses = [(Occur.Must, query) for query in required]
-                clauses += [(Occur.MustNot, self._translate(part)) for part in but]
-                return required[0] if len(clauses) == 1 else Query.boolean_query(clauses)
+            case All():
+                return _all(self._clauses(condition))
 
-    def _phrase(self, field: str, text: str) -> Query:
-        terms = self._analyzer.analyze(prepare(text))
+    def _clauses(self, condition: All, scored: bool = True) -> list[Clause]:
+        """Nested `All`s become one list, so that an empty one costs nothing."""
+        clauses = [(Occur.MustNot, self._translate(part)) for part in condition.but]
+        for parts, counts in ((condition.parts, scored), (condition.within, False)):
+            for part in parts:
+                if isinstance(part, All):
+                    clauses += self._clauses(part, counts)
+                elif counts:
+                    clauses.append((Occur.Must, self._translate(part)))
+                else:
+                    clauses.append((Occur.Must, Query.const_score_query(self._translate(part), 0)))
+        return clauses
+
+    def _forms(self, field: str, text: str, language: str | None) -> list[Forms]:
+        language = language or self._layout.language
+        if self._layout.format == 1:
+            return [(stem,) for stem in words_analyzer(language).analyze(prepare_for_format_1(text))]
+        listed = "vocabulary" if field.startswith("words.") else field
+        return [self._snapshot.word_forms.of(listed, word, language) for word in words_of(text)]
+
+    def _word(self, field: str, forms: Forms) -> Query:
+        """Each form scores as if it were as common as all of them together."""
+        terms = [Query.term_query(self._schema, field, form, "freq") for form in forms]
         if len(terms) == 1:
-            return Query.term_query(self._schema, field, terms[0], "freq")
-        return Query.phrase_query(self._schema, field, list(terms))
+            return terms[0]
+        total = self._snapshot.searcher.num_docs
+        counts = [self._snapshot.searcher.doc_freq(field, form) for form in forms]
+        together = self._rarity(counts)
+        pairs = zip(terms, counts, strict=True)
+        evened = [Query.boost_query(term, together / inverse_frequency(count, total)) for term, count in pairs if count]
+        return Query.disjunction_max_query(evened, _OTHER_FORMS) if evened else Query.empty_query()
+
+    def _rarity(self, counts: Sequence[int]) -> float:
+        """Of a word whose forms are in this many documents each, independently."""
+        total = self._snapshot.searcher.num_docs
+        lacking = math.prod(max(0, 1 - count / total) for count in counts)
+        return inverse_frequency(total * (1 - lacking), total)
+
+    def _phrase(self, field: str, words: Sequence[Forms]) -> Query:
+        if not words or not all(words):
+            return Query.empty_query()
+        if len(words) == 1:
+            return self._word(field, words[0])
+        if math.prod(map(len, words)) == 1:
+            return Query.phrase_query(self._schema, field, [forms[0] for forms in words])
+        searcher = self._snapshot.searcher
+        counts = [{form: count for form in forms if (count := searcher.doc_freq(field, form))} for forms in words]
+        if not all(counts):
+            return Query.empty_query()
+        if field.startswith("words."):
+            return self._phrase_in_json(field, counts)
+        query = Query.regex_phrase_query(self._schema, field, ["|".join(forms) for forms in words])
+        # tantivy scores each pattern as a word that no document has.
+        rarity = sum(self._rarity(list(one.values())) for one in counts)
+        return Query.boost_query(query, rarity / (len(words) * inverse_frequency(0, searcher.num_docs)))
+
+    def _phrase_in_json(self, field: str, counts: Sequence[dict[str, int]]) -> Query:
+        """A JSON field takes no patterns, so each combination of forms is a phrase of its own.
+
+        They are built up word by word, and those that no document has are dropped on the way.
+        """
+        phrases = [[form] for form in counts[0]]
+        for forms in counts[1:]:
+            phrases = [[*phrase, form] for phrase, form in product(phrases, forms)]
+            if len(phrases) > _MOST_PHRASES:
+                phrases = [
+                    one for one in phrases if self._snapshot.count(Query.phrase_query(self._schema, field, [*one]))
+                ]
+        queries = [Query.phrase_query(self._schema, field, [*one]) for one in phrases]
+        return Query.disjunction_max_query(queries) if queries else Query.empty_query()
 
     def _prefix(self, field: str, before: str, start: str) -> Query:
-        if before:
-            return Query.phrase_prefix_query(self._schema, field, [*self._analyzer.analyze(before), start])
-        return Query.fuzzy_term_query(self._schema, field, start, distance=0, prefix=True)
+        if not before:
+            return Query.fuzzy_term_query(self._schema, field, start, distance=0, prefix=True)
+        terms = words_analyzer(self._layout.language if self._layout.format == 1 else "none").analyze(before)
+        return Query.phrase_prefix_query(self._schema, field, [*terms, start])
+
+
+def _weighted(query: Query, weight: float) -> Query:
+    return query if weight == 1 else Query.boost_query(query, weight)
+
+
+def _all(clauses: list[Clause]) -> Query:
+    if all(occur == Occur.MustNot for occur, _ in clauses):  # tantivy finds nothing for a query that only excludes
+        clauses = [(Occur.Must, Query.all_query()), *clauses]
+    return clauses[0][1] if len(clauses) == 1 else Query.boolean_query(clauses)
 
 
 def _any(queries: Sequence[Query]) -> Query:
-    if not queries:
-        return Query.empty_query()
+    if len(queries) < 2:
+        return queries[0] if queries else Query.empty_query()
     return Query.boolean_query([(Occur.Should, query) for query in queries])

@@ -3,7 +3,7 @@
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from indexfeed.model.content.document import Document, unpack
+from indexfeed.model.content.document import Document, Passage, unpack
 
 
 class StoredDocument(msgspec.Struct, array_like=True, gc=False):
@@ -22,6 +22,7 @@ class StoredDocument(msgspec.Struct, array_like=True, gc=False):
 
 encode_record = msgspec.json.Encoder().encode
 decode_record = msgspec.json.Decoder(StoredDocument).decode
+decode_passage = msgspec.json.Decoder(Passage).decode
 
 
 def key_prefix(job: str, source: str) -> str:

@@ -48,8 +48,10 @@ class ReplayingWriter:
             self._calls.append(call)
 
     def _add(self, document: tantivy.Document) -> None:
-        if self._is_replaying:  # a merge may have saved what the failed commit could not
-            self._writer.delete_documents_by_term("key", document.get_first("key"))
+        # A merge may have saved what the failed commit could not. A passage has no key, and follows its document.
+        if self._is_replaying and (key := document.get_first("key")):
+            self._writer.delete_documents_by_term("key", key)
+            self._writer.delete_documents_by_term("passage_of", key)
         self._writer.add_document(document)
 
     def _attempt(self, earlier: list[Callable[[], object]], call: Callable[[], object]) -> None:

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from tantivy import DocAddress, FieldType, Filter, Index, Order, Query, TextAnalyzerBuilder, Tokenizer
+from tantivy import DocAddress, FieldType, Index, Order, Query, TextAnalyzerBuilder, Tokenizer
 
 from indexfeed.clients.files_in_use import retry_while_in_use
 from indexfeed.clients.full_disk import full_disk_hint
 from indexfeed.model.batches import batched_by_bytes
+from indexfeed.model.content.document import Passage
 from indexfeed.model.errors import TargetError
-from indexfeed.targets.local.layout import FORMAT, LAYOUT_KEY, Layout, build_schema
-from indexfeed.targets.local.record import StoredDocument, decode_record
+from indexfeed.targets.local.layout import FORMAT, LAYOUT_KEY, PASSAGE, Layout, build_schema
+from indexfeed.targets.local.record import StoredDocument, decode_passage, decode_record
+from indexfeed.targets.local.word_forms import WordForms
 
 _PAGE = 50_000
 _BATCH_BYTES = 4 * 2**20
@@ -51,8 +53,7 @@ def create_index(path: Path) -> Index:
 
 def _configured(index: Index) -> Index:
     index.config_reader("manual")
-    # A sortable text column has to be an indexed field too. This gives it no terms.
-    index.register_tokenizer("column", TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.remove_long(0)).build())
+    index.register_tokenizer("column", TextAnalyzerBuilder(Tokenizer.raw()).build())
     index.register_fast_field_tokenizer("column", TextAnalyzerBuilder(Tokenizer.raw()).build())
     return index
 
@@ -74,6 +75,7 @@ class Snapshot:
         retry_while_in_use(index.reload)
         self.schema = index.schema
         self.searcher = index.searcher()
+        self.word_forms = WordForms(self.searcher)
 
     def layout(self) -> Layout:
         hits = self.searcher.search(self.term("key", LAYOUT_KEY), 1, count=False).hits
@@ -90,11 +92,17 @@ class Snapshot:
     def is_consistent(self) -> bool:
         """`meta.json` has no checksum. This compares its fields and its counts with what they must be."""
         counted = [self.term("key", LAYOUT_KEY), *(self.term("job", job) for job in self.jobs())]
-        return self.schema == build_schema() and sum(map(self.count, counted)) == self.searcher.num_docs
+        return (
+            self.schema == build_schema(self.layout().format)
+            and sum(map(self.count, counted)) == self.searcher.num_docs
+        )
 
     def jobs(self) -> list[str]:
         """Those that have documents here, and perhaps some that had."""
         return [job for job, _ in self.searcher.terms_with_prefix("job", "")]
+
+    def passages(self) -> int:
+        return self.count(self.term("kind", PASSAGE)) if self.layout().has_passages else 0
 
     def term(self, field: str, value: str) -> Query:
         return Query.term_query(self.schema, field, value, "basic")
@@ -110,6 +118,28 @@ class Snapshot:
 
     def record(self, address: DocAddress) -> StoredDocument:
         return decode_record(self._stored(address))
+
+    def passage(self, address: DocAddress) -> Passage:
+        return decode_passage(self._stored(address))
+
+    def numbers(self, field: str, addresses: list[DocAddress]) -> list[Any]:
+        """Each one's value in a column of numbers, or None."""
+        return self.searcher.fast_field_values(field, addresses)
+
+    def all_numbers(self, field: str, query: Query) -> list[int]:
+        """The column's value for each match."""
+        return [number for page in self.pages_of_numbers(field, query) for number in page]
+
+    def pages_of_numbers(self, field: str, query: Query) -> Iterator[list[int]]:
+        """The same in pages. Of many matches with one value, some may be left out."""
+        rest = query
+        while hits := self.searcher.search(rest, min(_PAGE, self.count(rest)) or 1, False, field, order=Order.Asc).hits:
+            yield (numbers := [number for number, _ in hits if number is not None])
+            if len(numbers) < _PAGE:
+                return
+            rest = query.and_must_match(
+                Query.range_query(self.schema, field, FieldType.Unsigned, numbers[-1], None, include_lower=False)
+            )
 
     def records(self, query: Query) -> Iterator[list[StoredDocument]]:
         """Every document that matches, in batches of bounded size."""

@@ -17,26 +17,27 @@ from indexfeed.clients.fence.parent import cores
 from indexfeed.clients.private_folder import make_private_folder
 from indexfeed.model.contracts.context import Context
 from indexfeed.model.contracts.operations import Operation
-from indexfeed.model.contracts.search import Results, Search
 from indexfeed.model.contracts.target import (
     ALTERED,
     Fault,
     Holding,
     Listable,
     Rebuildable,
-    Searchable,
     Target,
     hash_of_acl,
 )
+from indexfeed.model.contracts.vectors import TakesVectors, Unembedded, Vectors
 from indexfeed.model.errors import TargetError, describe
-from indexfeed.targets.local import generations
+from indexfeed.targets.local import generations, vector_keys
 from indexfeed.targets.local.integrity import damaged_files
 from indexfeed.targets.local.layout import LAYOUT_KEY
+from indexfeed.targets.local.migration import migrate
 from indexfeed.targets.local.record import StoredDocument, key_prefix
-from indexfeed.targets.local.searching import nothing_found, run_search
 from indexfeed.targets.local.settings import LocalSettings
 from indexfeed.targets.local.store import Snapshot, last_commit, open_index, translated_errors
+from indexfeed.targets.local.view import LocalView
 from indexfeed.targets.local.writer import Writer, fits
+from indexfeed.targets.searching.searchable import SearchableIndex
 
 _TURN_SECONDS = 1.5
 # More at once would be no quicker, and would crowd out all else that the process does.
@@ -45,7 +46,7 @@ _snapshots: WeakValueDictionary[tuple[Path, bytes | None], Snapshot] = WeakValue
 """By folder and commit, for as long as an open target has last read it."""
 
 
-class LocalTarget(Target[LocalSettings], Listable, Searchable, Rebuildable):
+class LocalTarget(Target[LocalSettings], Listable, SearchableIndex, Rebuildable, TakesVectors):
     """An embedded index in a folder. Any number of processes can search it, and writers take turns."""
 
     settings_model = LocalSettings
@@ -64,7 +65,7 @@ class LocalTarget(Target[LocalSettings], Listable, Searchable, Rebuildable):
 
     def prepare(self) -> None:
         with self._reading() as snapshot:
-            outdated = snapshot and not fits(snapshot.layout(), self.settings)
+            outdated = snapshot and not fits(snapshot.layout(), self.settings, self.context.embeds)
         if outdated:
             with self._writing():
                 pass
@@ -109,10 +110,10 @@ class LocalTarget(Target[LocalSettings], Listable, Searchable, Rebuildable):
             if snapshot is None:
                 return 0
             others = [snapshot.term("key", LAYOUT_KEY), *(self._of(snapshot, source) for source in besides)]
-            return snapshot.searcher.num_docs - sum(map(snapshot.count, others))
+            return snapshot.searcher.num_docs - snapshot.passages() - sum(map(snapshot.count, others))
 
     def successor(self) -> "LocalTarget":
-        lock = FileLock(self._path / "rebuilding.lock", thread_local=False)
+        lock = FileLock(self._path / generations.LOCK, thread_local=False)
         with translated_errors(self._path):
             make_private_folder(self._path)
             try:
@@ -142,11 +143,30 @@ class LocalTarget(Target[LocalSettings], Listable, Searchable, Rebuildable):
         with self._reading() as snapshot:
             return list(map(_holding, snapshot.by_keys([prefix + id for id in ids]))) if snapshot else []
 
-    def search(self, request: Search, principals: Collection[str] | None, barred: Collection[str] = ()) -> Results:
+    @contextmanager
+    def view(self, principals: Collection[str] | None, barred: Collection[str]) -> Iterator[LocalView | None]:
         with _searching, self._reading() as snapshot:
-            if snapshot is None:
-                return nothing_found(request)
-            return run_search(snapshot, self.settings, self.context.job, request, principals, barred)
+            if snapshot and (layout := snapshot.layout()).sequence:
+                yield LocalView(snapshot, layout, self.settings, self.context.job, principals, barred)
+            else:
+                yield None
+
+    def count_unembedded(self, vectors: Vectors | None) -> int:
+        with self._reading() as snapshot:
+            return len(vector_keys.unembedded_sequences(snapshot, self.context.job, vectors)) if snapshot else 0
+
+    def unembedded(self, vectors: Vectors) -> Iterator[Sequence[Unembedded]]:
+        with self._reading() as snapshot:
+            if snapshot:
+                yield from vector_keys.unembedded(snapshot, self.context.job, self.settings, vectors)
+
+    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> None:
+        """The cache has them already, and searches read them there."""
+
+    def vector_keys(self) -> Iterator[Sequence[int]]:
+        with self._reading() as snapshot:
+            if snapshot:
+                yield from vector_keys.vector_keys(snapshot, self.context.job)
 
     def close(self) -> None:
         with self._mutex:
@@ -195,7 +215,10 @@ class LocalTarget(Target[LocalSettings], Listable, Searchable, Rebuildable):
             try:
                 with translated_errors(self._path):
                     if not self._writer:
-                        self._writer = Writer(self._index_folder(), self.context.job, self.settings)
+                        job, embeds = self.context.job, self.context.embeds
+                        if not self._folder:
+                            migrate(self._path, job, self.settings, embeds)
+                        self._writer = Writer(self._index_folder(), job, self.settings, embeds)
                         threading.Thread(target=self._take_turns, args=(ref(self._writer),), daemon=True).start()
                     yield self._writer
             except BaseException as error:

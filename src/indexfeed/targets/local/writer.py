@@ -23,7 +23,7 @@ from indexfeed.model.contracts.operations import Operation, SetAcl, Upserts, as_
 from indexfeed.model.contracts.target import Absent, Fault
 from indexfeed.model.errors import TargetError
 from indexfeed.targets.local.indexing import Indexer, call_each
-from indexfeed.targets.local.layout import LAYOUT_KEY, Layout
+from indexfeed.targets.local.layout import FORMAT, LAYOUT_KEY, Layout
 from indexfeed.targets.local.record import StoredDocument, key_prefix
 from indexfeed.targets.local.replaying import ReplayingWriter
 from indexfeed.targets.local.settings import LocalSettings
@@ -67,13 +67,13 @@ class _RecentKeys:
 class Writer:
     """Holds the index's lock from construction to `close`. Not thread-safe."""
 
-    def __init__(self, path: Path, job: str, settings: LocalSettings) -> None:
+    def __init__(self, path: Path, job: str, settings: LocalSettings, embeds: bool) -> None:
         make_private_folder(path)
         self._job = job
         self._background = ThreadPoolExecutor(1, initializer=_give_way)
         # Whoever waits for the index holds this. It shows them to the writer, which must pass it to come back.
         self._turnstile = FileLock(path / "waiting.lock", thread_local=False)
-        self._index, writer = self._acquire(path, words_analyzer(settings.language))
+        self._index, writer = self._acquire(path, words_analyzer("none"))
         self._replaying = ReplayingWriter(writer) if files_in_use.IS_WINDOWS else None
         self._writer = self._replaying or writer
         self._schema = self._index.schema
@@ -86,9 +86,9 @@ class Writer:
             # What a commit that was cut short has left would be in the way of its repetition, which uses its names.
             writer.garbage_collect_files()
             self._layout = Snapshot(self._index).layout()
-            self._indexer = Indexer(self._layout)
-            if not fits(self._layout, settings):
-                self._index_again(settings)
+            self._indexer = Indexer(self._layout, settings)
+            if not fits(self._layout, settings, embeds):
+                self._index_again(settings, embeds)
         except BaseException:
             with suppress(ValueError):
                 self.close()
@@ -108,6 +108,14 @@ class Writer:
         markers = self._layout.markers.setdefault(self._job, {})
         markers.pop(source, None)
         markers.update({source: marker} if marker else {})
+        self._commit()
+
+    def copy_from(self, snapshot: Snapshot) -> None:
+        """Fills this new index with every job's documents and markers."""
+        self._layout.markers = snapshot.layout().markers
+        for records in snapshot.records(tantivy.Query.all_query()):
+            self._add_again(records)
+            self._bound_queue([len(record.packed) for record in records])
         self._commit()
 
     def is_awaited(self) -> bool:
@@ -165,7 +173,8 @@ class Writer:
 
     def _remove(self, keys: Sequence[str]) -> None:
         if keys:
-            self._writer.delete_documents_by_query(tantivy.Query.term_set_query(self._schema, "key", keys))
+            for field in ("key", "passage_of") if self._layout.has_passages else ("key",):
+                self._writer.delete_documents_by_query(tantivy.Query.term_set_query(self._schema, field, keys))
             self._uncommitted.add(keys)
 
     def _add(self, keys: Sequence[str], records: Sequence[StoredDocument], documents: Documents) -> None:
@@ -173,6 +182,10 @@ class Writer:
             for drafts in self._indexer.drafts(keys, records, documents):
                 call_each(map(self._writer.add_document, drafts))
             self._uncommitted.add(keys)
+
+    def _add_again(self, records: Sequence[StoredDocument]) -> None:
+        keys = [key_prefix(record.job, record.source) + record.id for record in records]
+        self._add(keys, records, _documents_of(records))
 
     def _bound_queue(self, sizes: Sequence[int]) -> None:
         """tantivy counts its queue in documents, however large, and only a commit waits for it to empty."""
@@ -190,8 +203,8 @@ class Writer:
         self._uncommitted.clear()
         self._committed, self._queued, self._kept = None, 0, 0
 
-    def _index_again(self, settings: LocalSettings) -> None:
-        """Apply a new language or new field options from the stored records, in one commit. No source is read."""
+    def _index_again(self, settings: LocalSettings, embeds: bool) -> None:
+        """Apply new settings from the stored records, in one commit. No source is read."""
         old, snapshot = self._layout, Snapshot(self._index)
         self._layout = Layout(
             language=settings.language,
@@ -199,17 +212,18 @@ class Writer:
             sequence=old.sequence,
             markers=old.markers,
             spellings={"allow": set(), "deny": set()},
+            hidden=settings.hidden,
+            has_vector_keys=embeds or old.has_vector_keys,
         )
-        self._indexer = Indexer(self._layout)
+        self._indexer = Indexer(self._layout, settings)
         if old.sequence:
-            log.warning("the target's language or fields have changed: indexing the stored documents again")
+            log.warning("language, fields or embedding has changed: indexing the stored documents again")
             if self._replaying and snapshot.searcher.num_docs > _QUEUED_DOCUMENTS:
                 self._replaying.forget_until_commit()
             everything = tantivy.Query.all_query()
             self._writer.delete_documents_by_query(everything)
             for records in snapshot.records(everything):
-                keys = [key_prefix(record.job, record.source) + record.id for record in records]
-                self._add(keys, records, _documents_of(records))
+                self._add_again(records)
             self._commit()
 
     def _acquire(self, path: Path, words: tantivy.TextAnalyzer) -> tuple[tantivy.Index, tantivy.IndexWriter]:
@@ -239,9 +253,11 @@ def _give_way() -> None:
         os.nice(_NICENESS)
 
 
-def fits(layout: Layout, settings: LocalSettings) -> bool:
+def fits(layout: Layout, settings: LocalSettings, embeds: bool) -> bool:
     """Whether the index was built under these settings."""
-    return (layout.language, layout.options) == (settings.language, _options(settings))
+    if layout.format < FORMAT or (embeds and not layout.has_vector_keys):
+        return False
+    return (layout.language, layout.options, layout.hidden) == (settings.language, _options(settings), settings.hidden)
 
 
 def _options(settings: LocalSettings) -> dict[str, tuple[bool, bool]]:

@@ -9,11 +9,12 @@ import msgspec
 from indexfeed.clients.http.service import HttpClient, said
 from indexfeed.model.contracts.target import Absent, Fault, Rejected, Unconfirmed
 from indexfeed.model.errors import TargetError
-from indexfeed.targets.engines.server import Action, Busy, Sent, TooLarge, Values
+from indexfeed.targets.engines.server import CHANGED, Action, Busy, Sent, TooLarge, Values
 from indexfeed.targets.opensearch.api import parsed, reason
 
 WIPED = "the index was deleted or replaced during this run; the next sync fills it again"
 _ANSWER = "filter_path=errors,error,items.*.status,items.*.error"
+_CONDITION = b'","if_seq_no":'
 _OVERSIZED = "Request contains an operation of size"
 _PRESSURE = re.compile(r"(?:coordinating|primary)_operation_bytes=(\d+), max_\w+_bytes=(\d+)")
 _encode = msgspec.json.Encoder().encode
@@ -26,6 +27,9 @@ def lines(action: Action, pipeline: str | None, has_objects: bool) -> bytes:
     if action.values is None:
         return b'{"delete":{"_id":%b}}\n' % id
     values = _encode(_nested(action.values) if has_objects else action.values)
+    if action.version:
+        id += b',"if_seq_no":%d,"if_primary_term":%d' % action.version
+        return b'{"update":{"_id":%b}}\n{"doc":%b}\n' % (id, values)
     if action.verb == "patch":
         return b'{"update":{"_id":%b,"retry_on_conflict":3}}\n{"doc":%b}\n' % (id, values)
     return b'{"index":{"_id":%b%b}}\n%b\n' % (id, b',"pipeline":' + _encode(pipeline) if pipeline else b"", values)
@@ -41,7 +45,11 @@ def send(http: HttpClient, path: str, encoded: Sequence[bytes]) -> Sent:
         raise TargetError(f"the engine gave {len(items)} results for {len(encoded)} operations")
     if answer.get("errors") is False:
         return Sent([None] * len(items), reply.repeated)
-    results = [_result(result) for item in items for result in item.values()]
+    results = [
+        _result(result, _CONDITION in line.partition(b"\n")[0])
+        for item, line in zip(items, encoded, strict=True)
+        for result in item.values()
+    ]
     for result in results:
         # One oversized operation gets all those for its shard refused, so the item that says so may be innocent.
         if isinstance(result, Busy) and _can_never_fit(result.reason):
@@ -76,7 +84,7 @@ def _nested(values: Values) -> Values:
     return tree
 
 
-def _result(item: dict[str, Any]) -> Fault | Busy | None:
+def _result(item: dict[str, Any], is_conditional: bool) -> Fault | Busy | None:
     if not (error := item.get("error")):
         return None  # a delete's 404 too
     status, kind, words = item.get("status", 500), error.get("type") if isinstance(error, dict) else "", reason(error)
@@ -86,6 +94,8 @@ def _result(item: dict[str, Any]) -> Fault | Busy | None:
         raise TargetError(f"{WIPED} ({status}): {words}")
     if status == 409 and "the one provided" in words:  # a later moment has replaced it, so no retry can succeed
         return Rejected(words)
+    if status == 409 and "required seqNo" in words and is_conditional:
+        return CHANGED
     if status in (409, 429, 503):
         return Busy(words)
     if status in (401, 403) or kind == "index_closed_exception" or "pipeline with id" in words:

@@ -4,14 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from indexfeed.model.access.acl import MAX_NAME
-from indexfeed.targets.engines.server import Field, Kind, Recipe, Schema
+from indexfeed.targets.engines.server import PASSAGES, Field, Kind, Recipe, Schema, vector_field
 
+SHOWN = ("text", "place")
 _SPARE_FIELDS = 50
 _LONGEST_PRINCIPAL = 2 * (len("group:") + MAX_NAME)  # Java counts some characters twice
 _NO_LIMIT = 2**31 - 1
 _STEMS = "indexfeed_stems"
 _STEMMER = f"index.analysis.filter.{_STEMS}"
 _CHAIN = "index.analysis.analyzer.default.filter"
+_SEARCH = "index.analysis.analyzer.default_search"
+_REPEAT, _DISTINCT = "keyword_repeat", "remove_duplicates"
 _EXACT = {"keyword": {"type": "keyword", "ignore_above": 256}}
 _RECIPES: dict[Recipe, dict[str, Any]] = {
     "prose": {"type": "text"},
@@ -67,15 +70,26 @@ def language_of(settings: dict[str, Any]) -> str | None:
 
 
 def in_language(settings: dict[str, Any], language: str) -> dict[str, Any]:
-    """These flat settings with another stemmer. An analysis that indexfeed did not create is left as it is."""
-    if language_of(settings) in (None, language):
+    """These flat settings with another stemmer. An analysis that indexfeed did not create is left as it is.
+
+    Each word is indexed beside its stem, so that a prefix finds it. A query's words are only stemmed.
+    """
+    if language_of(settings) is None:
         return settings
-    chain = list(settings[_CHAIN])
-    if language == "none":
-        return settings | {_CHAIN: [name for name in chain if name != _STEMS]}
+    chain = [name for name in settings[_CHAIN] if name not in (_REPEAT, _DISTINCT)]
     if _STEMS not in chain:
         chain.append(_STEMS)
-    return settings | {_CHAIN: chain, f"{_STEMMER}.type": "stemmer", f"{_STEMMER}.language": language}
+    at = chain.index(_STEMS)
+    if language == "none":
+        for_documents = for_queries = chain[:at] + chain[at + 1 :]
+    else:
+        for_documents, for_queries = [*chain[:at], _REPEAT, _STEMS, _DISTINCT, *chain[at + 1 :]], chain
+        settings = settings | {f"{_STEMMER}.type": "stemmer", f"{_STEMMER}.language": language}
+    default = _CHAIN.removesuffix(".filter")
+    alike = {
+        _SEARCH + key.removeprefix(default): value for key, value in settings.items() if key.startswith(f"{default}.")
+    }
+    return settings | alike | {_CHAIN: for_documents, f"{_SEARCH}.filter": for_queries}
 
 
 def properties(recipes: Mapping[str, Recipe], words: str | None) -> dict[str, Any]:
@@ -83,10 +97,17 @@ def properties(recipes: Mapping[str, Recipe], words: str | None) -> dict[str, An
     return {name: _RECIPES[recipe] | (copied if recipe == "text" else {}) for name, recipe in recipes.items()}
 
 
+def passage_properties(recipes: Mapping[str, Recipe]) -> dict[str, Any]:
+    """A hit's fields are stored apart, or each hit would parse the whole document with all of its vectors."""
+    return {name: _RECIPES[recipe] | ({"store": True} if name in SHOWN else {}) for name, recipe in recipes.items()}
+
+
 def read_schema(mappings: dict[str, Any], settings: dict[str, Any], words: str | None, has_pipeline: bool) -> Schema:
     """`settings` are flat."""
     specs = dict(_walk(mappings, ""))
-    used = sum(1 + len(spec.get("fields", ())) for spec in specs.values())
+    passages = specs.get(PASSAGES, {})
+    nested = passages.get("properties", {}) if passages.get("type") == "nested" else {}
+    used = sum(1 + len(spec.get("fields", ())) for spec in specs.values()) + len(nested)
     limit = int(settings.get("index.mapping.total_fields.limit", 1000))
     is_strict = str(mappings.get("dynamic")).startswith("strict")
     source = mappings.get("_source", {})
@@ -110,6 +131,11 @@ def read_schema(mappings: dict[str, Any], settings: dict[str, Any], words: str |
         if is_cut
         else None,
         language=language_of(settings),
+        has_whole_words=language_of(settings) == "none"
+        or (bool(language_of(settings)) and _REPEAT in settings[_CHAIN]),
+        can_nest=bool(nested) or not (PASSAGES in specs or "index.sort.field" in settings),
+        has_passages="text" in nested,
+        models=frozenset(name.removeprefix(vector_field("")) for name in nested if name.startswith(vector_field(""))),
     )
 
 

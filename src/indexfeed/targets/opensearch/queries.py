@@ -6,9 +6,22 @@ Text from users is only ever sent as a value, never as syntax.
 from typing import Any
 
 from indexfeed.targets.engines.server import Sort
-from indexfeed.targets.searching.conditions import All, Between, Condition, Either, Exists, Ids, Phrase, Prefix, Terms
+from indexfeed.targets.searching.conditions import (
+    All,
+    AnyWord,
+    Between,
+    Condition,
+    Either,
+    Exists,
+    Fuzzy,
+    Ids,
+    Phrase,
+    Prefix,
+    Terms,
+)
 
 _MOST_TERMS = 65_536
+_EXPANSIONS = {"max_expansions": 200}
 _FIRST = "for (f in params.fields) if (doc[f].size() > 0) return %s; return params.none"
 _TEXT = _FIRST % "Normalizer.normalize(doc[f].value.toLowerCase(Locale.ROOT), Normalizer.Form.NFD)"
 _NUMBER = _FIRST % "doc[f].value"
@@ -18,10 +31,14 @@ def to_query(condition: Condition, scored: bool = True) -> dict[str, Any]:
     match condition:
         case Phrase(field, text, weight):
             return {"match_phrase": {field: {"query": text, "boost": weight}}}
+        case AnyWord(field, text, weight):
+            return {"match": {field: {"query": text, "boost": weight}}}
+        case Fuzzy(field, word, edits):  # by default it would take only the 50 nearest words of the whole index
+            return {"fuzzy": {field: {"value": word, "fuzziness": edits, "rewrite": "constant_score"}}}
         case Prefix(field, "", start, weight):
             return {"prefix": {field: {"value": start, "boost": weight}}}
         case Prefix(field, before, start, weight):
-            return {"match_phrase_prefix": {field: {"query": f"{before} {start}", "boost": weight}}}
+            return {"match_phrase_prefix": {field: {"query": f"{before} {start}", "boost": weight, **_EXPANSIONS}}}
         case Terms(field, values) if len(values) > _MOST_TERMS:
             return to_query(Either([Terms(field, values[:_MOST_TERMS]), Terms(field, values[_MOST_TERMS:])]))
         case Terms(field, values):
@@ -33,8 +50,9 @@ def to_query(condition: Condition, scored: bool = True) -> dict[str, Any]:
             return {"range": {field: bounds | ({"format": "epoch_millis"} if is_date else {})}}
         case Ids(ids):
             return {"ids": {"values": list(ids)}}
-        case All(parts, but):
-            clauses = {"must" if scored else "filter": parts, "must_not": but}
+        case All(parts, but, within):
+            must, filter = (parts, within) if scored else ((), [*parts, *within])
+            clauses = {"must": must, "filter": filter, "must_not": but}
             filled = {name: [to_query(one, scored) for one in some] for name, some in clauses.items() if some}
             return {"bool": filled} if filled else {"match_all": {}}
     should = [to_query(one, scored) for one in condition.parts]

@@ -24,7 +24,7 @@ class Scroller:
 
     def pages(self, query: object) -> Iterator[Any]:
         """The engine's responses that hold hits. Raises if any document could be missing."""
-        body = {"query": query, "size": _PAGE, "sort": ["_doc"], "track_total_hits": True}
+        body = {"query": query, "size": _PAGE, "sort": ["_doc"], "track_total_hits": True, "seq_no_primary_term": True}
         page = self._api.call("POST", f"{self._path}/_search?scroll={_KEEP}", body)
         try:
             left = require_all_shards(page)["hits"]["total"]["value"]

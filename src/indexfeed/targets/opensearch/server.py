@@ -11,15 +11,28 @@ from uuid import uuid4
 
 from indexfeed.model.errors import JobError, TargetError
 from indexfeed.model.secrecy import redact
-from indexfeed.targets.engines.naming import Names
-from indexfeed.targets.engines.server import Action, Recipe, Schema, SearchResponse, Sent, Server, Sort, Values
-from indexfeed.targets.opensearch import bulk, ingest, mapping
+from indexfeed.targets.engines.naming import ADDED_NAMES, Names
+from indexfeed.targets.engines.server import (
+    PASSAGES,
+    VERSION,
+    Action,
+    PassageHit,
+    Recipe,
+    Schema,
+    SearchResponse,
+    Sent,
+    Server,
+    Sort,
+    Values,
+    vector_field,
+)
+from indexfeed.targets.opensearch import bulk, ingest, mapping, nested
 from indexfeed.targets.opensearch.api import OpenSearchApi, OpenSearchError, require_all_shards
 from indexfeed.targets.opensearch.principals import FIELDS
 from indexfeed.targets.opensearch.queries import sorting, to_query
 from indexfeed.targets.opensearch.scroll import Scroller
 from indexfeed.targets.opensearch.settings import OpenSearchSettings
-from indexfeed.targets.searching.conditions import Condition
+from indexfeed.targets.searching.conditions import All, Condition
 from indexfeed.targets.searching.facets import FACET_CANDIDATES, FACET_VALUES
 
 _FACET = {"size": FACET_VALUES, "shard_size": FACET_CANDIDATES}
@@ -32,6 +45,11 @@ _NOT_INHERITED = (
     "index.routing.allocation.initial_recovery.", "index.verified_before_close", "index.blocks.", "index.remote_store.",
     "index.replication.type",
 )  # fmt: skip
+
+
+class Use(NamedTuple):
+    is_elasticsearch: bool = False
+    embeds: bool = False
 
 
 class _Identity(NamedTuple):
@@ -68,8 +86,10 @@ class OpenSearchServer(Server):
 
     language_remedy = "it keeps that until `indexfeed sync --rebuild` has ended"
 
-    def __init__(self, api: OpenSearchApi, settings: OpenSearchSettings, name: str) -> None:
-        self._api, self._settings, self._name = api, settings, name
+    def __init__(self, api: OpenSearchApi, settings: OpenSearchSettings, name: str, use: Use) -> None:
+        self._api, self._settings, self._name, self._use = api, settings, name, use
+        self.returns_vectors = not use.is_elasticsearch  # which leaves them out of _source since 9.2
+        self._has_knn = False
         self._path = f"/{quote(name)}"
         self._words = settings.fields.get("indexfeed_words", "indexfeed_words") or None
         self._has_objects = any(name and "." in name for name in settings.fields.values())
@@ -88,8 +108,9 @@ class OpenSearchServer(Server):
         if (index := self._index()) is None:
             return None
         self._identity = self._identity or index.identity
+        self._has_knn = str(index.settings.get(nested.KNN)).lower() == "true"
         self._has_objects = self._has_objects or any(
-            "properties" in one for one in index.mappings.get("properties", {}).values()
+            "properties" in one for name, one in index.mappings.get("properties", {}).items() if name != PASSAGES
         )
         schema = mapping.read_schema(index.mappings, index.settings, self._words, bool(self._settings.pipeline))
         if index.aliases.get(self._name, {}).keys() & {"filter", "search_routing"}:
@@ -116,6 +137,21 @@ class OpenSearchServer(Server):
         except OpenSearchError:
             if not ((schema := self.schema()) and schema.fields.keys() & recipes.keys()):
                 raise
+
+    def add_passage_fields(self, recipes: Mapping[str, Recipe]) -> None:
+        self._add_nested(mapping.passage_properties(recipes))
+
+    def add_vector_field(self, model: str, dimensions: int) -> None:
+        try:
+            self._add_nested({vector_field(model): self._vectors().mapping(dimensions)})
+        except OpenSearchError as error:
+            if "No handler for type" not in str(error):
+                raise
+            lack = "is not Elasticsearch 8 or later" if self._use.is_elasticsearch else "lacks the k-NN plug-in"
+            raise TargetError(f"the server {lack}, so it cannot take vectors") from None
+
+    def passage_field(self, name: str) -> str:
+        return f"{PASSAGES}.{name}"
 
     def moment(self, value: date) -> str:
         if isinstance(value, datetime) and (offset := value.utcoffset()) and offset.seconds % 60:
@@ -147,8 +183,11 @@ class OpenSearchServer(Server):
             meta = index.meta | {"indexfeed": self._with_ours(index)}
             self._api.call("PUT", f"{self._path}/_mapping", {"_meta": meta})
 
-    def count(self, condition: Condition) -> int:
+    def refresh(self) -> None:
         require_all_shards(self._api.call("POST", f"{self._path}/_refresh"))
+
+    def count(self, condition: Condition) -> int:
+        self.refresh()
         return int(
             require_all_shards(self._api.call("POST", f"{self._path}/_count", {"query": to_query(condition, False)}))[
                 "count"
@@ -156,7 +195,7 @@ class OpenSearchServer(Server):
         )
 
     def documents(self, condition: Condition) -> Iterator[list[tuple[str, Values]]]:
-        require_all_shards(self._api.call("POST", f"{self._path}/_refresh"))
+        self.refresh()
         yield from map(_hits, self._scroller.pages(to_query(condition, False)))
 
     def search(
@@ -166,19 +205,32 @@ class OpenSearchServer(Server):
             "query": {"bool": {"must": to_query(query), "filter": to_query(within, False)}},
             "from": offset,
             "size": limit,
+            "_source": {"excludes": list(ADDED_NAMES)},
             "track_total_hits": True,
             "sort": [sorting(sort)] if sort else ["_score"],
             "aggs": {str(at): {"terms": {"field": field, **_FACET}} for at, field in enumerate(facets)},
         }
-        try:
-            answer = require_all_shards(self._api.call("POST", f"{self._path}/_search", body))
-        except OpenSearchError as error:
-            if "Result window is too large" in str(error):
-                raise JobError(f"offset plus limit exceeds the index's max_result_window; {error}") from None
-            raise
+        answer = self._search(body)
         buckets = {field: answer["aggregations"][str(at)]["buckets"] for at, field in enumerate(facets)}
         counts = {field: [(one["key"], one["doc_count"]) for one in found] for field, found in buckets.items()}
         return SearchResponse(answer["hits"]["total"]["value"], _hits(answer), counts)
+
+    def ranked(self, query: Condition, within: Condition, limit: int) -> dict[str, float]:
+        both = {"bool": {"must": to_query(query), "filter": to_query(within, False)}}
+        answer = self._search({"query": both, "size": limit, "_source": False, "track_total_hits": False})
+        return {hit["_id"]: hit["_score"] for hit in answer["hits"]["hits"]}
+
+    def passages(self, query: Condition, within: Condition, limit: int) -> list[PassageHit]:
+        return nested.best_passages(self._search, to_query(query), to_query(within, False), limit)
+
+    def nearest(
+        self, model: str, vector: Sequence[int], among: Condition, within: Condition, limit: int
+    ) -> list[PassageHit]:
+        documents = to_query(within, False)
+        query = self._vectors().query(self.passage_field(vector_field(model)), vector, documents, limit)
+        if among != All():
+            query = {"bool": {"must": query, "filter": to_query(among, False)}}
+        return nested.best_passages(self._search, query, documents, limit)
 
     def filter(self, condition: Condition) -> object:
         return to_query(condition, scored=False)
@@ -192,8 +244,12 @@ class OpenSearchServer(Server):
         settings = {key: value for key, value in old.settings.items() if not key.startswith(_NOT_INHERITED)}
         settings = mapping.in_language(settings, self._settings.language)
         name = f"{stem}{time.time_ns() // 10**6}"
-        self._create(f"/{quote(name)}", {"settings": settings, "mappings": old.mappings | {"_meta": meta}})
-        return OpenSearchServer(self._api, self._settings, name)
+        # Without its vector fields, whose kind depends on index.knn. `prepare` adds the passages again.
+        properties = {key: spec for key, spec in old.mappings.get("properties", {}).items() if key != PASSAGES}
+        is_strict = str(old.mappings.get("dynamic")).startswith("strict")
+        mappings = old.mappings | {"_meta": meta} | ({} if is_strict else {"properties": properties})
+        self._create(f"/{quote(name)}", {"settings": settings, "mappings": mappings})
+        return OpenSearchServer(self._api, self._settings, name, self._use)
 
     def give_way_to(self, successor: Server) -> None:
         assert isinstance(successor, OpenSearchServer)
@@ -215,6 +271,23 @@ class OpenSearchServer(Server):
 
     def close(self) -> None:
         self._api.http.close()
+
+    def _search(self, body: dict[str, Any]) -> Any:
+        try:
+            return require_all_shards(self._api.call("POST", f"{self._path}/_search", body))
+        except OpenSearchError as error:
+            if "Result window is too large" in str(error):
+                raise JobError(f"offset plus limit exceeds the index's max_result_window; {error}") from None
+            raise
+
+    def _vectors(self) -> nested.VectorDialect:
+        if self._use.is_elasticsearch:
+            return nested.Elasticsearch()
+        return nested.OpenSearchApproximate() if self._has_knn else nested.OpenSearchExact()
+
+    def _add_nested(self, properties: dict[str, Any]) -> None:
+        field = {"type": "nested", "properties": properties}
+        self._api.call("PUT", f"{self._path}/_mapping", {"properties": {PASSAGES: field}})
 
     def _is_the_same_index(self) -> bool:
         self.identify()
@@ -251,15 +324,23 @@ class OpenSearchServer(Server):
         return index
 
     def _create(self, path: str, body: dict[str, Any]) -> None:
+        """With `index.knn`, if that is of use. It can only be set now."""
+        if self._use.embeds and not self._use.is_elasticsearch:
+            body = body | {"settings": body["settings"] | {nested.KNN: True}}
+        self._create_as_allowed(path, body)
+
+    def _create_as_allowed(self, path: str, body: dict[str, Any]) -> None:
         """Elasticsearch Serverless manages replicas and the like itself, and names the settings that it refuses."""
         try:
             self._api.call("PUT", path, body)
         except OpenSearchError as error:
             refused = _NOT_IN_SERVERLESS.search(str(error))
             names = re.split(r",\s*", refused[1]) if refused else []
+            if f"unknown setting [{nested.KNN}]" in str(error):
+                names.append(nested.KNN)
             allowed = {name: value for name, value in body["settings"].items() if name not in names}
             if allowed != body["settings"]:
-                self._create(path, body | {"settings": allowed})
+                self._create_as_allowed(path, body | {"settings": allowed})
             elif error.kind != "resource_already_exists_exception":
                 raise
 
@@ -273,4 +354,10 @@ class OpenSearchServer(Server):
 
 
 def _hits(answer: Any) -> list[tuple[str, Values]]:
-    return [(hit["_id"], dict(bulk.flat(hit.get("_source", {})))) for hit in answer["hits"]["hits"]]
+    found = []
+    for hit in answer["hits"]["hits"]:
+        values = dict(bulk.flat(hit.get("_source", {})))
+        if "_seq_no" in hit:
+            values[VERSION] = hit["_seq_no"], hit["_primary_term"]
+        found.append((hit["_id"], values))
+    return found

@@ -10,7 +10,7 @@ from indexfeed.targets.engines.target import EngineTarget
 from indexfeed.targets.engines.writing import Writing
 from indexfeed.targets.opensearch import principals
 from indexfeed.targets.opensearch.api import OpenSearchApi
-from indexfeed.targets.opensearch.server import OpenSearchServer
+from indexfeed.targets.opensearch.server import OpenSearchServer, Use
 from indexfeed.targets.opensearch.settings import OpenSearchSettings
 
 
@@ -18,9 +18,12 @@ class OpenSearchTarget(EngineTarget[OpenSearchSettings], KeepsPrincipals):
     """An index in OpenSearch 2 or 3."""
 
     settings_model = OpenSearchSettings
+    is_elasticsearch = False
 
     def connect(self) -> OpenSearchServer:
-        return OpenSearchServer(self._api, self.settings, self.settings.index)
+        return OpenSearchServer(
+            self._api, self.settings, self.settings.index, Use(self.is_elasticsearch, self.context.embeds)
+        )
 
     @property
     def keeps_principals(self) -> bool:
@@ -35,7 +38,7 @@ class OpenSearchTarget(EngineTarget[OpenSearchSettings], KeepsPrincipals):
 
     def _principals(self) -> OpenSearchServer:
         plain = self.settings.model_copy(update={"pipeline": None})
-        return OpenSearchServer(self._api, plain, str(plain.principals_index))
+        return OpenSearchServer(self._api, plain, str(plain.principals_index), Use())
 
     @cached_property
     def _api(self) -> OpenSearchApi:
@@ -53,3 +56,5 @@ class OpenSearchTarget(EngineTarget[OpenSearchSettings], KeepsPrincipals):
 
 class ElasticsearchTarget(OpenSearchTarget):
     """An index in Elasticsearch 8 or 9."""
+
+    is_elasticsearch = True

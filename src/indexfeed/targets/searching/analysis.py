@@ -1,22 +1,36 @@
 """Turns text into terms, in the same way for indexing and for searching."""
 
 import re
+import threading
 import unicodedata
 from collections.abc import Sequence
 from itertools import filterfalse
+from typing import TYPE_CHECKING
 
-from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+if TYPE_CHECKING:
+    from tantivy import TextAnalyzer
 
-UNSPACED = "\u3005-\u3007\u3041-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003134f"
-"""Han, kana and Hangul. Each character is a term of its own, and a word is searched for as a phrase."""
+_CJK = "\u3005-\u3007\u3041-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003134f"
+SOUTHEAST_ASIAN = "\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
+UNSPACED = _CJK + SOUTHEAST_ASIAN
+"""Han, kana, Hangul, Thai, Lao, Burmese and Khmer. Each character is a term, and a word is searched for as a phrase."""
 
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_CJK_RUN = re.compile(f"[{_CJK}]+")
+_SOUTHEAST_ASIAN_RUN = re.compile(f"[{SOUTHEAST_ASIAN}]+")
+# A tokenizer drops a lone vowel or tone mark, and then the Thai for rice, news and white are one word. So each mark
+# is indexed as a letter of the Yi script.
+_MARKS = [code for code in range(0x0E01, 0x17D4) if unicodedata.category(chr(code)).startswith("M")]
+_MARKS_AS_LETTERS = {code: 0xA000 + number for number, code in enumerate(_MARKS)}
+_ARABIC_MARKS = re.compile("[\u0640\u064b-\u0655\u0670]+")
+_NEEDS_MORE = re.compile(f"[\u0622-\u0670{SOUTHEAST_ASIAN}]")
+_ALEFS = re.compile("[أإآ]")
 # Accents are removed only from Latin and Greek letters. In other scripts a mark makes another letter, as in й or が.
 _ACCENTS = re.compile("(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+")
 # Letters that Unicode does not decompose, and the Greek final sigma.
 _PLAIN = {"ß": "ss", "æ": "ae", "œ": "oe", "þ": "th"} | dict(zip("øđðłħŧıŋς", "oddlhtinσ", strict=True))
 _ODD_LETTERS = re.compile(f"[{''.join(_PLAIN)}]")
 _LONGEST_TERM = 130  # bytes; a SHA-512 in hex still counts as a word
+_per_thread = threading.local()
 
 
 def unaccented(text: str) -> str:
@@ -38,8 +52,17 @@ def prepare(text: str) -> str:
 
 
 def _folded(text: str) -> str:
+    text = prepare_for_format_1(text)
+    if _NEEDS_MORE.search(text):
+        text = _ALEFS.sub("ا", _ARABIC_MARKS.sub("", text))
+        text = _SOUTHEAST_ASIAN_RUN.sub(lambda run: f" {' '.join(run[0].translate(_MARKS_AS_LETTERS))} ", text)
+    return text
+
+
+def prepare_for_format_1(text: str) -> str:
+    """The first steps of `prepare`, which are all that a local index of format 1 has had."""
     text = _ODD_LETTERS.sub(lambda letter: _PLAIN[letter[0]], unaccented(text).lower())
-    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+    return _CJK_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
 
 
 def prepare_all(texts: Sequence[str]) -> list[str]:
@@ -48,6 +71,24 @@ def prepare_all(texts: Sequence[str]) -> list[str]:
     return list(map(prepare, texts))
 
 
-def words_analyzer(language: str) -> TextAnalyzer:
+def words_of(text: str) -> list[str]:
+    return stems_of(text, "none")
+
+
+def stems_of(text: str, language: str) -> list[str]:
+    return words_analyzer(language).analyze(prepare(text))
+
+
+def words_analyzer(language: str) -> "TextAnalyzer":
+    """The calling thread's own, since an analyzer cannot be shared."""
+    analyzers = vars(_per_thread)
+    if language not in analyzers:
+        analyzers[language] = _build(language)
+    return analyzers[language]  # type: ignore[no-any-return]
+
+
+def _build(language: str) -> "TextAnalyzer":
+    from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
+
     builder = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(_LONGEST_TERM))
     return (builder if language == "none" else builder.filter(Filter.stemmer(language))).build()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-from indexfeed.targets.searching.conditions import Condition
+from indexfeed.targets.searching.conditions import Condition, Phrase
 
 FieldKind: TypeAlias = Literal["text", "keyword", "integer", "number", "date", "boolean", "other"]
 
@@ -25,6 +25,25 @@ class Catalog(Protocol):
 
     A name comes from the user. It must only ever select a document's own fields, never those that hold permissions.
     """
+
+    language: str
+    """That of the documents that have none of their own."""
+    max_clauses: int
+    """How many words, times their fields, one query can have."""
+    has_whole_words: bool
+    """Whether the index holds words as they were written, and not only their stems."""
+
+    def other_languages(self) -> Sequence[str]:
+        """Those that documents have of their own."""
+
+    def language_field(self) -> str:
+        """The field that holds those."""
+
+    def phrase(self, field: IndexField, text: str, language: str | None) -> Phrase:
+        """Matches `text` in the documents of one of `other_languages`, or for None in the rest."""
+
+    def equals(self, name: str, value: str) -> Condition:
+        """Matches the documents that a facet on the field `name` counts under `value`."""
 
     def has_field(self, name: str) -> bool:
         """Whether any document has the field, searchable or not."""

@@ -1,5 +1,6 @@
 """How values are stored in the columns that serve sorting, ranges and facets."""
 
+import math
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
@@ -41,3 +42,14 @@ def label(kind: Kind, key: str | float) -> str:
         return (_EPOCH + timedelta(seconds=key)).isoformat().removesuffix("T00:00:00+00:00").replace("+00:00", "Z")
     except OverflowError:  # the last moment of the year 9999, rounded up
         return date.max.isoformat()
+
+
+def keys_labelled(kind: Kind, text: str) -> list[float]:
+    """The inverse of `label` for numbers and dates. It is empty if no key has that label."""
+    try:
+        keys = [float(text)] if kind == "number" else [moment_key(datetime.fromisoformat(text))]
+    except ValueError:
+        return []
+    if kind == "date" and text == date.max.isoformat():
+        keys.append(moment_key(datetime.max))
+    return [key for key in keys if math.isfinite(key)]

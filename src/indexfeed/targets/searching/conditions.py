@@ -12,6 +12,25 @@ class Phrase(Struct, frozen=True):
     field: str
     text: str
     weight: float = 1.0
+    language: str | None = None
+    """Another than the index's, for an index that stems only when it is searched."""
+
+
+class AnyWord(Struct, frozen=True):
+    """At least one of the words of `text`. Otherwise it is as `Phrase`."""
+
+    field: str
+    text: str
+    weight: float = 1.0
+    language: str | None = None
+
+
+class Fuzzy(Struct, frozen=True):
+    """A term that is at most `edits` letters from `word`, which is not analysed."""
+
+    field: str
+    word: str
+    edits: int
 
 
 class Prefix(Struct, frozen=True):
@@ -51,10 +70,12 @@ class Ids(Struct, frozen=True):
 
 
 class All(Struct, frozen=True):
-    """Matches all of `parts` and none of `but`. If both are empty, it matches every document."""
+    """Matches all of `parts` and `within`, and none of `but`. If all are empty, it matches every document."""
 
     parts: Sequence["Condition"] = ()
     but: Sequence["Condition"] = ()
+    within: Sequence["Condition"] = ()
+    """These add nothing to the score."""
 
 
 class Either(Struct, frozen=True):
@@ -63,7 +84,7 @@ class Either(Struct, frozen=True):
     parts: Sequence["Condition"] = ()
 
 
-Condition: TypeAlias = Phrase | Prefix | Terms | Between | Exists | Ids | All | Either
+Condition: TypeAlias = Phrase | AnyWord | Fuzzy | Prefix | Terms | Between | Exists | Ids | All | Either
 
 
 def having(values: Mapping[str | None, str]) -> list[Condition]:

@@ -1,58 +1,51 @@
 """Lowers the query tree to conditions on the fields of one index. A target then only translates the conditions."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 from indexfeed.model.contracts import search as tree
 from indexfeed.model.errors import JobError
-from indexfeed.targets.searching.analysis import prepare, words_analyzer
+from indexfeed.targets.searching.analysis import UNSPACED, words_of
 from indexfeed.targets.searching.bounds import ends, span
 from indexfeed.targets.searching.catalog import Catalog, IndexField
 from indexfeed.targets.searching.columns import Kind
-from indexfeed.targets.searching.conditions import All, Condition, Either, Ids, Phrase, Prefix, Terms
-from indexfeed.targets.searching.snippet import Highlighter, HighlightTerms
+from indexfeed.targets.searching.conditions import All, Condition, Either, Ids, Prefix, Terms
 from indexfeed.targets.searching.words import MAX_TERMS
 
 LARGEST_INTEGER = 2**63 - 1
 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_GREEK_END = re.compile(r"(?<!\w)[\u0370-\u03ff]+$")
 _FULL_DATE_LENGTH = len("2024-01-31")
 _BOUND_KINDS: dict[str, Kind] = {"integer": "number", "number": "number", "date": "date"}
 """For each kind of field that supports ranges, how its bounds are parsed."""
 _BOUND_EXAMPLES = {"number": "numbers such as 9.5", "date": "dates such as 2024-01-31"}
 
 
-class Lowered(NamedTuple):
-    condition: Condition
-    """The user's query alone. The target must add the filters for the job and the reader."""
-    highlighter: Highlighter
+class Lowering:
+    """Walks the queries of one search. On the way it counts the words, and collects those to highlight."""
 
-
-def lower(query: tree.Query, catalog: Catalog, language: str) -> Lowered:
-    """Raises JobError for a query with too many words, or with a range that its field does not support."""
-    lowering = _Lowering(catalog, language)
-    condition = lowering.lower(query, highlight=True)
-    if condition is None:
-        condition = Either()
-    return Lowered(condition, Highlighter(lowering.stemmer, lowering.highlights))
-
-
-class _Lowering:
-    """Walks one query. On the way it counts the words, and collects those to highlight."""
-
-    def __init__(self, catalog: Catalog, language: str) -> None:
-        self.stemmer = words_analyzer(language)
-        self.highlights: list[HighlightTerms] = []
+    def __init__(self, catalog: Catalog) -> None:
+        self.highlights: list[tree.Words] = []
         self._catalog = catalog
-        self._tokenizer = words_analyzer("none")
         self._word_count = 0
 
-    def lower(self, node: tree.Query, highlight: bool) -> Condition | None:
+    def lower(self, query: tree.Query) -> Condition:
+        """The user's query alone. The target must add the filters for the job and the reader.
+
+        Raises JobError for a query with too many words, or with a range that its field does not support.
+        """
+        condition = self._lower(query, highlight=True)
+        return Either() if condition is None else condition
+
+    def _lower(self, node: tree.Query, highlight: bool) -> Condition | None:
         """Returns None for a part that has no word in it, such as a lone dash. Such a part is ignored."""
         match node:
             case tree.Words():
                 return self._words(node, highlight)
+            case tree.Equals(field, value):
+                return All(within=[self._catalog.equals(field, value)])
             case tree.Range():
                 return self._range(node)
             case tree.Exactly(source, ids):
@@ -60,9 +53,9 @@ class _Lowering:
             case tree.Everything(field):
                 return All() if field is None else self._catalog.exists(field)
             case tree.Not(part):
-                excluded = self.lower(part, not highlight)
+                excluded = self._lower(part, not highlight)
                 return None if excluded is None else All(but=[excluded])
-        lowered = [self.lower(part, highlight) for part in node.parts]
+        lowered = [self._lower(part, highlight) for part in node.parts]
         parts = [part for part in lowered if part is not None]
         if not parts:
             return None
@@ -71,7 +64,7 @@ class _Lowering:
     def _words(self, node: tree.Words, highlight: bool) -> Condition | None:
         catalog = self._catalog
         name = node.field.lower() if node.field else None
-        words = self._tokenizer.analyze(prepare(node.text))
+        words = words_of(node.text)
         if name is None:
             fields = catalog.default_fields(lambda field: self._is_default_for(field, node.text))
         elif name == "source" and (source_field := catalog.source_field()):
@@ -88,8 +81,7 @@ class _Lowering:
         if not words:
             return None
         if highlight:
-            start = words[-1] if node.prefix else None
-            self.highlights.append(HighlightTerms(self.stemmer.analyze(prepare(node.text)), start, name))
+            self.highlights.append(node)
         return Either(self._matches(node, words, fields))
 
     def _matches(self, node: tree.Words, words: list[str], fields: Sequence[IndexField]) -> list[Condition]:
@@ -98,13 +90,16 @@ class _Lowering:
         if self._word_count > MAX_TERMS:
             raise JobError(f"the query has more than {MAX_TERMS} words")
         matches: list[Condition] = []
+        texts = [field for field in fields if field.kind == "text" and words]
+        if node.prefix:
+            # Search servers keep the accents of Greek letters.
+            starts = dict.fromkeys([*words[-1:], *_GREEK_END.findall(node.text.lower())])
+            matches += [Prefix(one.name, " ".join(words[:-1]), start, one.weight) for one in texts for start in starts]
+        # Among stems, "connection*" needs its own stem too. And a script without spaces is only found as a phrase.
+        if texts and not (node.prefix and self._catalog.has_whole_words and not _UNSPACED.search(node.text)):
+            matches.append(self._phrase(node.text, texts))
         for field in fields:
-            if field.kind == "text" and words:
-                # The index holds stems, so "connection*" needs both: the word's own stem, and terms with that prefix.
-                matches.append(Phrase(field.name, node.text, field.weight))
-                if node.prefix:
-                    matches.append(Prefix(field.name, " ".join(words[:-1]), words[-1], field.weight))
-            elif field.kind == "keyword" and node.prefix:
+            if field.kind == "keyword" and node.prefix:
                 matches.append(Prefix(field.name, "", node.text, field.weight))
             elif field.kind == "keyword":
                 matches.append(Terms(field.name, [node.text]))
@@ -113,6 +108,10 @@ class _Lowering:
                 if equal is not None:
                     matches.append(equal)
         return matches
+
+    def _phrase(self, text: str, fields: Sequence[IndexField]) -> Condition:
+        catalog = self._catalog
+        return in_each_language(catalog, lambda language: [catalog.phrase(one, text, language) for one in fields])
 
     def _is_default_for(self, field: IndexField, text: str) -> bool:
         """Without a field name, "2024" is a word or a number. It must not find every document of that year."""
@@ -146,3 +145,13 @@ class _Lowering:
             examples = sorted({_BOUND_EXAMPLES[_BOUND_KINDS[field.kind]] for field in fields})
             raise JobError(f'the range on "{node.field}" needs {" or ".join(examples)}')
         return Either(matches)
+
+
+def in_each_language(catalog: Catalog, choices: Callable[[str | None], Sequence[Condition]]) -> Condition:
+    """Matches the documents that match one of the `choices` for their language. None stands for the index's."""
+    others = catalog.other_languages()
+    if not others:
+        return Either(choices(None))
+    field = catalog.language_field()
+    usual = All([Either(choices(None))], but=[Terms(field, others)])
+    return Either([usual, *(All([Either(choices(one))], within=[Terms(field, [one])]) for one in others)])

@@ -10,11 +10,12 @@ from functools import cached_property
 from typing import Any
 
 from indexfeed.targets.engines.naming import BuiltinFields, Names
-from indexfeed.targets.engines.server import Field, Kind, Schema
-from indexfeed.targets.solr.recipes import EXACT, OVERFLOW, SORTED, TEXT_TYPE
+from indexfeed.targets.engines.server import Field, Kind, Schema, vector_field
+from indexfeed.targets.solr.recipes import EXACT, OVERFLOW, PASSAGE_PREFIX, SORTED, TEXT_TYPE
 from indexfeed.targets.solr.settings import SolrSettings
 
 _MOST_FIELDS = 950  # `_default` refuses all writes to an index with more than 1,000
+_VECTORS = PASSAGE_PREFIX + vector_field("")
 _KINDS: dict[str, Kind] = {
     "StrField": "keyword",
     "BoolField": "boolean",
@@ -37,6 +38,7 @@ class SolrSchema:
     config: dict[str, Any]
     """Its solrconfig.xml, as the Config API gives it."""
     language: str | None
+    has_whole_words: bool
 
     @cached_property
     def is_mutable(self) -> bool:
@@ -55,9 +57,13 @@ class SolrSchema:
     def labels(self) -> set[str]:
         return {name for name in self.specs if name + SORTED in self.specs and name + EXACT in self.specs}
 
+    @property
+    def has_passages(self) -> bool:
+        return f"{PASSAGE_PREFIX}text" in self.specs
+
     def shows(self, name: str) -> bool:
         """False for Solr's internal fields, and for helper fields such as the exact copy of a label."""
-        return not name.startswith("_") and name not in self._serving
+        return not name.startswith(("_", PASSAGE_PREFIX)) and name not in self._serving
 
     def class_of(self, name: str) -> str:
         return self.classes.get(self.specs.get(name, {}).get("type", ""), "").rpartition(".")[2]
@@ -72,6 +78,10 @@ class SolrSchema:
             is_faithful=not self.settings.pipeline,
             unfit=next(self._faults(), None),
             language=self.language,
+            has_whole_words=self.has_whole_words,
+            can_nest=self.class_of("_nest_path_") == "NestPathField" and "_root_" in self.specs,
+            has_passages=self.has_passages,
+            models=frozenset(name.removeprefix(_VECTORS) for name in self.specs if name.startswith(_VECTORS)),
         )
 
     def sorted_by(self, exact: str) -> str:

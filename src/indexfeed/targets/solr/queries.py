@@ -10,7 +10,19 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from indexfeed.targets.engines.server import Sort
-from indexfeed.targets.searching.conditions import All, Between, Condition, Either, Exists, Ids, Phrase, Prefix, Terms
+from indexfeed.targets.searching.conditions import (
+    All,
+    AnyWord,
+    Between,
+    Condition,
+    Either,
+    Exists,
+    Fuzzy,
+    Ids,
+    Phrase,
+    Prefix,
+    Terms,
+)
 from indexfeed.targets.solr.layout import SolrSchema
 
 _EVERYTHING, _NOTHING = "*:*", "(*:* -*:*)"
@@ -33,8 +45,10 @@ class QueryWriter:
 
     def to_query(self, condition: Condition) -> str:
         match condition:
-            case All(parts, but):
-                wanted = [f"+{self.to_query(one)}" for one in parts] or [f"+{_EVERYTHING}"]
+            case All(parts, but, within):
+                wanted = [f"+{self.to_query(one)}" for one in parts]
+                wanted += [f"+({self.to_query(one)})^=0" for one in within if one != All()]
+                wanted = wanted or [f"+{_EVERYTHING}"]
                 return f"({' '.join([*wanted, *(f'-{self.to_query(one)}' for one in but)])})"
             case Either(parts):
                 return f"({' OR '.join(map(self.to_query, parts))})" if parts else _NOTHING
@@ -46,6 +60,10 @@ class QueryWriter:
         match condition:
             case Phrase(field, text, weight):
                 return f"{_parsed_by('field', f=field, v=text)}^{weight}"
+            case AnyWord(field, text, weight):
+                return self.to_query(Either([Phrase(field, word, weight) for word in text.split()]))
+            case Fuzzy(field, word, edits):
+                return f"{_escaped(field, _NOT_PLAIN_IN_A_NAME)}:{_escaped(word, _NOT_PLAIN_IN_A_NAME)}~{edits}"
             case Prefix(field, "", start, weight):
                 return f"{_parsed_by('prefix', f=field, v=start)}^{weight}"
             case Prefix(field, before, start, weight) if self.is_loose:

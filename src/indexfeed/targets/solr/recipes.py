@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
-from indexfeed.targets.engines.server import Recipe
+from indexfeed.targets.engines.server import Recipe, vector_field
 
 TEXT_TYPE = "indexfeed_text"
 STRING_TYPE = "indexfeed_string"
@@ -12,6 +12,9 @@ EXACT, SORTED = "__exact", "__sorted"
 """Suffixes for a label's helper fields: a copy for facets, and a sort key that we send with the value."""
 OVERFLOW = "__more"
 """Suffix for the stored field that feeds the catch-all field. It is needed as an atomic update empties copy targets."""
+
+PASSAGE_PREFIX = "indexfeed_passage_"
+"""Begins the name of each field of a passage, which is a child document."""
 
 _LONGEST_COPY = 256
 _TYPES: dict[str, dict[str, Any]] = {
@@ -72,6 +75,33 @@ def commands(
     return {command: some for command, some in every.items() if some}
 
 
+def passage_commands(recipes: Mapping[str, Recipe], language: str, types: Container[str]) -> dict[str, Any]:
+    """All are stored, since a change of permissions has Solr index the children again from what is stored."""
+    usual = {"indexed": True, "stored": True, "multiValued": False}
+    fields = [{"name": PASSAGE_PREFIX + name, **usual, **_FIELDS[recipe]} for name, recipe in recipes.items()]
+    return commands({}, None, language, types, ()) | {"add-field": fields}
+
+
+def vector_commands(model: str, dimensions: int) -> dict[str, Any]:
+    name = PASSAGE_PREFIX + vector_field(model)
+    kind = {"class": "solr.DenseVectorField", "vectorDimension": dimensions, "similarityFunction": "cosine"}
+    return {"add-field-type": {"name": name, **kind}, "add-field": {"name": name, "type": name, "stored": True}}
+
+
+def with_whole_words(types: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """Our text type as an earlier version made it, now with whole words. Filters that its owner has added stay."""
+    spec = dict(next(spec for spec in types if spec["name"] == TEXT_TYPE))
+    for_queries = spec.pop("analyzer")
+    filters = []
+    for one in for_queries.get("filters", ()):
+        filters += [{"name": "keywordRepeat"}, one, {"name": "removeDuplicates"}] if "language" in one else [one]
+    return spec | {"indexAnalyzer": for_queries | {"filters": filters}, "queryAnalyzer": for_queries}
+
+
+def has_whole_words(types: Iterable[dict[str, Any]]) -> bool:
+    return any(spec["name"] == TEXT_TYPE and "indexAnalyzer" in spec for spec in types)
+
+
 def language_of(types: Iterable[dict[str, Any]]) -> str | None:
     """The language of our text type among a schema's field types. None if it has no such type."""
     for spec in types:
@@ -86,5 +116,11 @@ def _types(language: str) -> dict[str, dict[str, Any]]:
     whole = {"splitOnCaseChange": "0", "splitOnNumerics": "0", "stemEnglishPossessive": "0"}
     stems = [] if language == "none" else [{"name": "snowballPorter", "language": language.capitalize()}]
     # A word's parts follow one another, so the token graph is flat and can be indexed.
-    text = {"tokenizer": {"name": "standard"}, "filters": [{"name": "wordDelimiterGraph", **whole}, *_FOLDING, *stems]}
-    return _TYPES | {TEXT_TYPE: {"class": "solr.TextField", "positionIncrementGap": "100", "analyzer": text}}
+    words = [{"name": "wordDelimiterGraph", **whole}, *_FOLDING]
+    # Each word is indexed beside its stem, so that a prefix finds it.
+    both = [{"name": "keywordRepeat"}, *stems, {"name": "removeDuplicates"}] if stems else []
+    analyzers = {
+        "indexAnalyzer": {"tokenizer": {"name": "standard"}, "filters": words + both},
+        "queryAnalyzer": {"tokenizer": {"name": "standard"}, "filters": words + stems},
+    }
+    return _TYPES | {TEXT_TYPE: {"class": "solr.TextField", "positionIncrementGap": "100", **analyzers}}

@@ -1,7 +1,7 @@
 """One core, collection or alias of Solr."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
 from functools import cache, cached_property
@@ -11,11 +11,24 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 import msgspec
 
 from indexfeed.model.errors import JobError, TargetError
-from indexfeed.targets.engines.codec import single
-from indexfeed.targets.engines.server import Action, Recipe, Schema, SearchResponse, Sent, Server, Sort, Values
+from indexfeed.targets.engines.codec import listed, single
+from indexfeed.targets.engines.server import (
+    PASSAGES,
+    VERSION,
+    Action,
+    PassageHit,
+    Recipe,
+    Schema,
+    SearchResponse,
+    Sent,
+    Server,
+    Sort,
+    Values,
+    vector_field,
+)
 from indexfeed.targets.searching.conditions import All, Condition, having
 from indexfeed.targets.searching.facets import FACET_CANDIDATES, FACET_VALUES
-from indexfeed.targets.solr import handlers
+from indexfeed.targets.solr import children, handlers
 from indexfeed.targets.solr import recipes as making
 from indexfeed.targets.solr.admin import Admin, Cores, admin_of
 from indexfeed.targets.solr.api import WIPED, SolrApi, SolrError
@@ -28,11 +41,13 @@ from indexfeed.targets.solr.updates import Update, command
 _PAGE = 500
 _FACET = {"type": "terms", "limit": FACET_VALUES, "overrequest": FACET_CANDIDATES, "refine": True}
 _ATTEMPTS = 3
+_CANDIDATES = 3
 
 
 class SolrServer(Server):
     reserved = ("id", "score", "set", "_version_", "_root_", "_nest_path_", "_text_")
     """A field called `set` would turn an application's own atomic updates in JSON into child documents."""
+    updates_analysis = True
     language_remedy = "Solr cannot change that, even in a rebuild, so change it back or name a new index"
 
     def __init__(self, api: SolrApi, settings: SolrSettings, name: str) -> None:
@@ -67,19 +82,30 @@ class SolrServer(Server):
             self.add_fields({}, None)
 
     def add_fields(self, recipes: Mapping[str, Recipe], words: str | None) -> None:
-        for attempt in range(1, _ATTEMPTS + 1):
-            layout = self._layout()
+        def commands(layout: SolrSchema) -> dict[str, Any]:
             lacking = {name: recipe for name, recipe in recipes.items() if name not in layout.specs}
-            if not (commands := making.commands(lacking, words, self._settings.language, layout.classes, layout.specs)):
-                return
-            try:
-                self._api.post(f"/{self._name}/schema", commands)
-            except SolrError as refusal:
-                if "already exists" not in refusal.reason or attempt == _ATTEMPTS:
-                    raise
-                if self._read() == layout:  # another core that shares the schema added them
-                    self._admin.reload(self._name)
-            self._read()
+            return making.commands(lacking, words, self._settings.language, layout.classes, layout.specs)
+
+        self._change_schema(commands)
+
+    def add_passage_fields(self, recipes: Mapping[str, Recipe]) -> None:
+        language = self._settings.language
+        self._change_schema(
+            lambda now: {} if now.has_passages else making.passage_commands(recipes, language, now.classes)
+        )
+
+    def add_vector_field(self, model: str, dimensions: int) -> None:
+        name = self.passage_field(vector_field(model))
+        self._change_schema(lambda now: {} if name in now.specs else making.vector_commands(model, dimensions))
+
+    def passage_field(self, name: str) -> str:
+        return making.PASSAGE_PREFIX + name
+
+    def keep_whole_words(self) -> None:
+        """It only adds terms, so documents that were indexed before are found as before."""
+        types = self._api.get(f"/{self._name}/schema")["schema"]["fieldTypes"]
+        if self._layout().is_mutable and not making.has_whole_words(types):
+            self._api.post(f"/{self._name}/schema", {"replace-field-type": making.with_whole_words(types)})
 
     def moment(self, value: date) -> str:
         if not isinstance(value, datetime):
@@ -137,16 +163,24 @@ class SolrServer(Server):
             else:
                 self._withheld[job, source] = stored
 
+    def refresh(self) -> None:
+        self._api.post(f"/{self._name}/update", {"commit": {"softCommit": True}})
+
     def count(self, condition: Condition) -> int:
         return int(self._select(condition, rows=0)["response"]["numFound"])
 
     def documents(self, condition: Condition) -> Iterator[list[tuple[str, Values]]]:
         layout, mark = self._layout(), "*"
-        # What a run sent before it crashed may not be visible yet.
-        self._api.post(f"/{self._name}/update", {"commit": {"softCommit": True}})
+        self.refresh()  # what a run sent before it crashed may not be visible yet
+        fields = "*,[child limit=-1 fl=*]" if layout.has_passages else "*"
         while True:
-            page = self._select(condition, rows=_PAGE, fl="*", sort=f"{layout.key} asc", cursorMark=mark)
-            if hits := self._hits(page):
+            page = self._select(condition, rows=_PAGE, fl=fields, sort=f"{layout.key} asc", cursorMark=mark)
+            hits = self._hits(page)
+            for (_, values), held in zip(hits, page["response"]["docs"], strict=True):
+                values[VERSION] = held.get("_version_")
+                if PASSAGES in held:
+                    values[PASSAGES] = list(map(children.as_passage, listed(held[PASSAGES])))
+            if hits:
                 yield hits
             if len(hits) == page["response"]["numFound"] and mark == "*":
                 return
@@ -162,18 +196,24 @@ class SolrServer(Server):
         params |= sorting(sort, layout) if sort else {}
         if asked := {f"f{at}": _FACET | {"field": name} for at, name in enumerate(facets)}:
             params["json.facet"] = msgspec.json.encode(asked).decode()
-        # A phrase's unfinished word is expanded to a clause for each term, and Solr limits those.
-        for to_query in dict.fromkeys(self._to_query(query, is_loose) for is_loose in (False, True)):
-            try:
-                answer = self._select(within, q=to_query, **params)
-            except SolrError as error:
-                refusal = error
-            else:
-                counts = {name: self._counts(name, answer, key) for name, key in zip(facets, asked, strict=True)}
-                return SearchResponse(answer["response"]["numFound"], self._hits(answer), counts)
-        if "clauses" in refusal.reason.lower() or "maxClauseCount" in refusal.reason:
-            raise JobError("the query has too many words for Solr's maxBooleanClauses")
-        raise refusal
+        answer = self._find(query, within, params)
+        counts = {name: self._counts(name, answer, key) for name, key in zip(facets, asked, strict=True)}
+        return SearchResponse(answer["response"]["numFound"], self._hits(answer), counts)
+
+    def ranked(self, query: Condition, within: Condition, limit: int) -> dict[str, float]:
+        key = self._layout().key
+        answer = self._find(query, within, {"rows": limit, "fl": f"{key},score", "sort": "score desc"})
+        return {str(held[key]): held["score"] for held in answer["response"]["docs"]}
+
+    def passages(self, query: Condition, within: Condition, limit: int) -> list[PassageHit]:
+        return self._children(self._to_query(query, is_loose=True), All(), within, limit)
+
+    def nearest(
+        self, model: str, vector: Sequence[int], among: Condition, within: Condition, limit: int
+    ) -> list[PassageHit]:
+        # Its graph search looks at only as many as it is to return.
+        query = f"{{!knn f={self.passage_field(vector_field(model))} topK={_CANDIDATES * limit}}}{list(vector)}"
+        return self._children(query, among, within, limit)
 
     def filter(self, condition: Condition) -> object:
         return QueryWriter().to_query(condition)
@@ -202,6 +242,20 @@ class SolrServer(Server):
     @cached_property
     def _admin(self) -> Admin:
         return admin_of(self._api, self._settings.index)
+
+    def _change_schema(self, commands_for: Callable[[SolrSchema], dict[str, Any]]) -> None:
+        for attempt in range(1, _ATTEMPTS + 1):
+            layout = self._layout()
+            if not (commands := commands_for(layout)):
+                return
+            try:
+                self._api.post(f"/{self._name}/schema", commands)
+            except SolrError as refusal:
+                if "already exists" not in refusal.reason or attempt == _ATTEMPTS:
+                    raise
+                if self._read() == layout:  # another core that shares the schema added them
+                    self._admin.reload(self._name)
+            self._read()
 
     def _stored_markers(self) -> list[Marker]:
         if self._withheld is not None:
@@ -279,7 +333,16 @@ class SolrServer(Server):
         classes = {one["name"]: one["class"] for one in whole["fieldTypes"]}
         config = self._api.get(f"/{self._name}/config")["config"]
         language = making.language_of(whole["fieldTypes"])
-        self._known = SolrSchema(self._settings, whole["uniqueKey"], specs, classes, copies, config, language)
+        self._known = SolrSchema(
+            self._settings,
+            whole["uniqueKey"],
+            specs,
+            classes,
+            copies,
+            config,
+            language,
+            making.has_whole_words(whole["fieldTypes"]),
+        )
         return self._known
 
     def _layout(self) -> SolrSchema:
@@ -294,7 +357,27 @@ class SolrServer(Server):
         return to_query
 
     def _select(self, within: Condition, **params: object) -> Any:
-        return self._api.select(self._name, {"fq": self._to_query(within), **params})
+        filter = self._to_query(within)
+        if self._layout().has_passages:
+            filter = f"+{filter} {children.NO_PASSAGES}"
+        return self._api.select(self._name, {"fq": filter, **params})
+
+    def _find(self, query: Condition, within: Condition, params: dict[str, object]) -> Any:
+        # A phrase's unfinished word is expanded to a clause for each term, and Solr limits those.
+        for to_query in dict.fromkeys(self._to_query(query, is_loose) for is_loose in (False, True)):
+            try:
+                return self._select(within, q=to_query, **params)
+            except SolrError as error:
+                refusal = error
+        if "clauses" in refusal.reason.lower() or "maxClauseCount" in refusal.reason:
+            raise JobError("the query has too many words for Solr's maxBooleanClauses")
+        raise refusal
+
+    def _children(self, query: str, among: Condition, within: Condition, limit: int) -> list[PassageHit]:
+        key = self._layout().key
+        parents = f"+{self._to_query(within)} {children.NO_PASSAGES}"
+        params = children.search_params(query, self._to_query(among), parents, key, limit)
+        return children.hits(self._api.select(self._name, params), key)
 
     def _newest(self, job: str, source: str) -> int:
         own = self._layout().own

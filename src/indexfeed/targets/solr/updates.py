@@ -10,12 +10,14 @@ from indexfeed.clients.http.service import said
 from indexfeed.model.contracts.target import Absent, Fault, Rejected, Unconfirmed
 from indexfeed.model.errors import TargetError
 from indexfeed.targets.engines.codec import listed
-from indexfeed.targets.engines.server import Action, TooLarge, Values
+from indexfeed.targets.engines.server import CHANGED, PASSAGES, Action, TooLarge, Values
 from indexfeed.targets.solr.api import WIPED, SolrApi, SolrError, parsed
+from indexfeed.targets.solr.children import as_children
 from indexfeed.targets.solr.layout import SolrSchema
 from indexfeed.targets.solr.recipes import SORTED, sort_key
 
 _PATCHES = b'<?xml version="1.1" encoding="UTF-8"?><add>%b</add>'  # 1.0 cannot hold control characters
+_ANY_VERSION = 1  # but the document must exist
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9 _.,:@/=-]")
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 _OUT_OF_REACH = Rejected("its id holds U+FFFE or U+FFFF, so its permissions in Solr could never be changed")
@@ -26,23 +28,36 @@ def command(action: Action, layout: SolrSchema) -> bytes:
     if action.values is None:
         return b'"delete":{"id":%b}' % _encode(action.id)
     if action.verb == "patch":
-        return _patch(action.id, action.values, layout.key)
+        return _patch(action.id, action.values, layout.key, action.version or _ANY_VERSION)
     values = {name: value for name, value in action.values.items() if value not in ([], ())}
     if any(isinstance(value, dict) for value in values.values()):
         raise TypeError("Solr would take a dict for a child document or an atomic update")
     values |= {name + SORTED: list(map(sort_key, listed(values[name]))) for name in layout.labels & values.keys()}
+    if PASSAGES in values:
+        values[PASSAGES] = as_children(action.id, values[PASSAGES], layout.key)
     if layout.overflow and layout.own.words in values:
         values[layout.overflow] = values.pop(layout.own.words)
     return b'"add":{"doc":%b}' % _encode(values | {layout.key: action.id})
 
 
-def _patch(id: str, values: Values, key: str) -> bytes:
+def _patch(id: str, values: Values, key: str, version: int) -> bytes:
     """In XML. In JSON, `{"set": …}` is a child document if the schema has a field `set` or `*`, and replaces it all."""
-    fields = [f'<field name="{_xml(key)}">{_xml(id)}</field>', '<field name="_version_">1</field>']  # it must exist
+    fields = [f'<field name="{_xml(key)}">{_xml(id)}</field>', f'<field name="_version_">{version}</field>']
     for name, value in values.items():
         start = f'<field name="{_xml(name)}" update="set"'
-        fields += [f"{start}>{_xml(one)}</field>" for one in listed(value)] or [f'{start} null="true"/>']
+        if name == PASSAGES:
+            fields.append(f"{start}>{''.join(map(_child, as_children(id, value, key)))}</field>")
+        else:
+            fields += [f"{start}>{_xml(one)}</field>" for one in listed(value)] or [f'{start} null="true"/>']
     return f"<doc>{''.join(fields)}</doc>".encode()
+
+
+def _child(values: Values) -> str:
+    fields = []
+    for name, value in values.items():
+        texts = map(str, value) if isinstance(value, list) else [_xml(value)]  # a list is a vector
+        fields += [f'<field name="{name}">{text}</field>' for text in texts]
+    return f"<doc>{''.join(fields)}</doc>"
 
 
 def _xml(value: object) -> str:
@@ -110,6 +125,8 @@ class Update:
 
 
 def _result(action: Action, refusal: SolrError) -> Fault:
+    if refusal.status == 409 and action.version:
+        return CHANGED
     if refusal.status == 409:
         return Absent() if action.verb == "patch" else Rejected(refusal.reason)
     return Rejected(refusal.reason) if refusal.status < 500 else Unconfirmed(refusal.reason)

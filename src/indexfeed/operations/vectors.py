@@ -1,0 +1,77 @@
+"""Makes the vectors that the target lacks. It takes no source's lock, so no delete or revocation waits for it.
+
+It keeps no queue: the target says which documents lack vectors. So it resumes after a kill by asking again.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from indexfeed.job.components import Components, open_components
+from indexfeed.job.file.job_file import JobFile
+from indexfeed.model.errors import IndexfeedError, describe
+from indexfeed.model.report import Report, VectorReport
+from indexfeed.sync.control.options import Control, Interrupted
+
+log = logging.getLogger(__name__)
+
+
+def add_vectors(file: JobFile, report: Report, control: Control, tidy: bool = False) -> Report:
+    """Makes the vectors after a sync, and adds that to its report."""
+    if file.embedding is None or report.interrupted:
+        return report
+    started = time.monotonic()
+    with open_components(file) as components:
+        report.vectors = make_vectors(components, control, tidy)
+    report.interrupted = control.stop.is_set()
+    report.seconds = round(report.seconds + time.monotonic() - started, 3)
+    report.add_up()
+    return report
+
+
+@contextmanager
+def vectors_beside(stop: threading.Event) -> Iterator[Callable[[JobFile], None]]:
+    """For `sync --every`. It gives a function to call after each run, which has a thread make the vectors."""
+    threads: list[threading.Thread] = []
+
+    def make(file: JobFile) -> None:
+        with open_components(file) as components:
+            if note := make_vectors(components, Control(stop)).note:
+                log.warning("%s", note)
+
+    def after_run(file: JobFile) -> None:
+        if file.embedding and not any(thread.is_alive() for thread in threads):
+            threads[:] = [threading.Thread(target=make, args=(file,), daemon=True)]
+            threads[0].start()
+
+    try:
+        yield after_run
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+
+
+def make_vectors(components: Components, control: Control, tidy: bool = False) -> VectorReport:
+    """With `tidy`, the vectors of texts that are gone are dropped now, and so are damaged ones."""
+    from indexfeed.operations.vector_fill import VectorFill  # it brings NumPy
+
+    filling = VectorFill(components, control)
+    report = filling.report
+    try:
+        with components.ledger.lock_vectors(1) as taken:
+            if taken:
+                filling.run(tidy)
+            else:
+                report.note = "another process is making the vectors, and goes on with these documents"
+    except Interrupted:
+        pass
+    except IndexfeedError as error:
+        report.status = "partial"
+        report.note = f"documents without vectors are found by their words alone: {describe(error)}"
+    if report.note or control.stop.is_set():
+        with suppress(IndexfeedError):
+            report.waiting = filling.embedding.count_unembedded()
+    return report

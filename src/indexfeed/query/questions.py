@@ -1,0 +1,104 @@
+"""Splits a question into the words to rank by, and the phrases, fields and exclusions that still bind."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from indexfeed.job.components import Components
+from indexfeed.model.contracts.search import AllOf, AnyOf, Equals, Everything, Not, Query, Question, Range, Words
+from indexfeed.model.contracts.target import Searchable
+from indexfeed.model.errors import EmbedderError, describe
+from indexfeed.query.synonyms import with_synonyms
+
+_OPTION = re.compile(r"\w|\d.*")
+"""What follows the dash in `-r` or `-5`, which exclude nothing in a question."""
+
+
+def ask(components: Components, target: Searchable, typed: Query, filter: Query) -> tuple[Question, list[str]]:
+    """The question, with its vector if the job has an embedder. And a note if that has failed."""
+    named = set(_fields(typed))
+    plain = _as_prose(typed, named - target.known_fields(named) if named else set())
+    query = with_synonyms(components.file, plain)
+    phrases: list[Query] = []
+    binding: list[Query] = []
+    for part in query.parts if isinstance(query, AllOf) else (query,):
+        if bound := _binding(part):
+            (phrases if _is_phrases(bound) else binding).append(bound)
+    if filter != Everything():
+        binding.append(filter)
+    question = Question(tuple(_words(query)), _all_of(binding), _all_of(phrases))
+    text = " ".join(one.text for one in _words(plain))
+    if not any(map(str.isalnum, text)):  # it then means what it does in the default mode
+        return Question((), _all_of([query, filter])), []
+    if components.embedder is None:
+        return question, []
+    from indexfeed.job.embedding import Embedding  # it brings NumPy
+
+    try:
+        return replace(question, meaning=Embedding(components).meaning_of(text)), []
+    except EmbedderError as error:
+        return question, [f"ranked by words alone: {describe(error)}"]
+
+
+def _fields(node: Query) -> Iterator[str]:
+    if isinstance(node, AllOf | AnyOf):
+        for part in node.parts:
+            yield from _fields(part)
+    elif isinstance(node, Not):
+        yield from _fields(node.part)
+    elif isinstance(node, Words | Range | Equals | Everything) and node.field:
+        yield node.field
+
+
+def _as_prose(node: Query, unknown: set[str]) -> Query:
+    """What only looks like syntax becomes words: a colon after an `unknown` field, and the dash of an option."""
+    match node:
+        case AllOf(parts) | AnyOf(parts):
+            return type(node)(tuple(_as_prose(part, unknown) for part in parts))
+        case Not(Words(text, None, quoted=False)) if _OPTION.fullmatch(text):
+            return Words(f"-{text}")
+        case Not(part):
+            return Not(_as_prose(part, unknown))
+        case Words(text, field) | Equals(field, text) if field in unknown:
+            return Words(f"{field}: {text}")
+        case Range(field, low, high) if field in unknown:
+            return Words(f"{field}: {low or ''} {high or ''}")
+        case Everything(field) if field in unknown:
+            return Words(str(field))
+    return node
+
+
+def _binding(node: Query) -> Query | None:
+    """What a document must match of this part. None if anything will do."""
+    match node:
+        case Words(field=None, quoted=False) | Everything(None):
+            return None
+        case AllOf(parts):
+            bound = [one for one in map(_binding, parts) if one]
+            return _all_of(bound) if bound else None
+        case AnyOf(parts) if parts:
+            choices = list(map(_binding, parts))
+            return None if None in choices else AnyOf(tuple(filter(None, choices)))
+    return node
+
+
+def _is_phrases(node: Query) -> bool:
+    if isinstance(node, AllOf | AnyOf):
+        return all(map(_is_phrases, node.parts))
+    return isinstance(node, Words) and node.field is None
+
+
+def _words(node: Query) -> Iterator[Words]:
+    match node:
+        case Words(field=None):
+            yield node
+        case AllOf(parts) | AnyOf(parts):
+            for part in parts:
+                yield from _words(part)
+
+
+def _all_of(parts: list[Query]) -> Query:
+    if len(parts) < 2:
+        return parts[0] if parts else Everything()
+    return AllOf(tuple(parts))

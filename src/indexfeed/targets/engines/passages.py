@@ -1,0 +1,119 @@
+"""A document's passages, vectors and own language as the engine's values."""
+
+import re
+from array import array
+from collections.abc import Sequence
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from indexfeed.model.content.document import Document, Passage
+from indexfeed.model.content.passages import context_of, is_split, passages_of
+from indexfeed.model.content.standard_fields import as_text
+from indexfeed.model.content.table import DocumentTable
+from indexfeed.targets.engines.naming import LANGUAGE, MODEL, SPLIT, TWINS
+from indexfeed.targets.engines.server import PASSAGES, Recipe, Values, vector_field
+from indexfeed.targets.searching.analysis import SOUTHEAST_ASIAN, stems_of
+from indexfeed.targets.searching.languages import languages_of
+from indexfeed.targets.searching.words import BY_NAME_ONLY
+
+PASSAGE_RECIPES: dict[str, Recipe] = {
+    **dict.fromkeys(("text", "context", "own_text", "own_context"), "prose"),
+    **dict.fromkeys(("kind", "language"), "keyword"),
+    **dict.fromkeys(("place", "check"), "stored"),
+}
+WITH_TEXT, VECTOR_ONLY = "text", "vector"
+"""A passage's `kind`. The second is for a document that is its own passage."""
+_NEEDS_SPLITTING = re.compile(f"[\u30a1-\u30ff\uff66-\uff9f\uac00-\ud7a3{SOUTHEAST_ASIAN}]")
+"""Katakana, Hangul, Thai and its neighbours, of which the engines' tokenizer takes a whole run for one word."""
+_NOT_IN_XML = re.compile("[\0\ufffe\uffff]")
+_decode_place = msgspec.json.Decoder(tuple[str | None, int | None]).decode
+
+
+def twin_languages(table: DocumentTable, language: str) -> list[str | None]:
+    """For each document, the language of its twins. None if it needs none, and `none` if its words are only split."""
+    languages = languages_of(table, language)
+    for column in (table.titles, table.contents, *table.fields.values()):
+        for row, value in enumerate(column):
+            if type(value) is list or (type(value) is str and not value.isascii()):
+                languages[row] = languages[row] or ("none" if _NEEDS_SPLITTING.search(as_text(value)) else None)
+    return languages
+
+
+def added_values(document: Document, language: str | None) -> Values:
+    """`language` is that of its twins."""
+    values: Values = {SPLIT: "no"}
+    passages = passages_of(document)
+    if is_split(document, passages):
+        values = {SPLIT: "yes", PASSAGES: [_passage_values(document, passage, language) for passage in passages]}
+    if language:
+        fields = [v for name, v in document.fields.items() if isinstance(v, str | list) and name not in BY_NAME_ONLY]
+        parts: dict[str, Sequence[object]] = {
+            "title": [document.title],
+            "content": [document.content],
+            "fields": fields,
+        }
+        values[LANGUAGE] = language
+        for part, texts in parts.items():
+            if stemmed := [words for text in texts if text and (words := stemmed_in(language, as_text(text)))]:
+                values[TWINS[part]] = stemmed
+    return values
+
+
+def stemmed_in(language: str, text: str) -> str:
+    """The engine analyses this once more, and does the same to a query's words, so the two still agree."""
+    return " ".join(stems_of(text, language))
+
+
+def with_vectors(passages: Sequence[Values], model: str, vectors: Sequence[bytes]) -> Values:
+    """The patch that gives a document its vectors, in place of any that it has."""
+    plain = [without_vector(passage) for passage in passages if passage.get("kind") == WITH_TEXT]
+    return {
+        MODEL: model,
+        PASSAGES: [
+            passage | {vector_field(model): array("b", vector).tolist(), "check": xxh3_64_hexdigest(vector)}
+            for passage, vector in zip(plain or [{"kind": VECTOR_ONLY}], vectors, strict=True)
+        ],
+    }
+
+
+def without_vector(passage: Values) -> Values:
+    return {name: value for name, value in passage.items() if name in PASSAGE_RECIPES and name != "check"}
+
+
+def are_intact(sent: Sequence[Values], held: Sequence[Values], model: str | None, has_vectors: bool) -> bool:
+    """Whether the passages are as they were sent, and each has its vector if the document names a model."""
+    expected = sent or ([{"kind": VECTOR_ONLY}] if model else [])
+    if list(map(without_vector, held)) != expected:
+        return False
+    if model and has_vectors:
+        return all(_checksum(one.get(vector_field(model))) == one.get("check", "") for one in held)
+    return not model or all("check" in one for one in held)
+
+
+def passage_in(values: Values) -> Passage | None:
+    """None for one that only holds its document's vector."""
+    if "text" not in values:
+        return None
+    try:
+        return Passage(values["text"], *_decode_place(values.get("place", "")))
+    except msgspec.DecodeError:  # an altered passage should not end the search
+        return Passage(values["text"])
+
+
+def _passage_values(document: Document, passage: Passage, language: str | None) -> Values:
+    """Solr gets them in XML along with their vectors, so they must hold nothing that XML cannot."""
+    text, context = (_NOT_IN_XML.sub(" ", one) for one in (passage.text, context_of(document, passage)))
+    place = _NOT_IN_XML.sub(" ", msgspec.json.encode((passage.heading, passage.page)).decode())
+    values = {"kind": WITH_TEXT, "text": text, "context": context, "place": place}
+    if language:
+        values["language"] = language
+        values |= {"own_text": stemmed_in(language, text), "own_context": stemmed_in(language, context)}
+    return {name: value for name, value in values.items() if value.strip()}
+
+
+def _checksum(vector: object) -> str | None:
+    try:
+        return xxh3_64_hexdigest(array("b", map(round, vector)).tobytes())  # type: ignore[call-overload]
+    except (TypeError, OverflowError):
+        return None

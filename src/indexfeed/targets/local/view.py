@@ -1,0 +1,164 @@
+"""One commit of the local index, as one reader sees it."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tantivy import DocAddress, Order, Query
+
+from indexfeed.model.content.document import Document
+from indexfeed.model.contracts.search import FacetValue, Search
+from indexfeed.model.contracts.vectors import Meaning
+from indexfeed.targets.local.catalog import LocalCatalog
+from indexfeed.targets.local.layout import PASSAGE, SPLIT, Layout
+from indexfeed.targets.local.queries import QueryBuilder
+from indexfeed.targets.local.record import StoredDocument
+from indexfeed.targets.local.settings import LocalSettings
+from indexfeed.targets.local.store import Snapshot
+from indexfeed.targets.searching.columns import Kind, label
+from indexfeed.targets.searching.conditions import All, Condition, Either, Terms
+from indexfeed.targets.searching.facets import FACET_CANDIDATES, FACET_VALUES, commonest
+from indexfeed.targets.searching.languages import language_of
+from indexfeed.targets.searching.questions import QuestionTerms, any_term
+from indexfeed.targets.searching.view import Candidate, IndexView, Key, Page, Scope, Stored
+
+_SLICED_OFFSET = 10_000
+_SORT_PREFERENCE: tuple[Kind, ...] = ("number", "date", "text")
+
+
+class LocalView(IndexView):
+    """A document's key is its `sequence`. Passages have their document's permissions, and its fields' names."""
+
+    catalog: LocalCatalog
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        layout: Layout,
+        settings: LocalSettings,
+        job: str,
+        principals: Collection[str] | None,
+        barred: Collection[str],
+    ) -> None:
+        self._snapshot = snapshot
+        self._layout = layout
+        self._settings = settings
+        self._queries = QueryBuilder(snapshot, layout, job, principals, barred)
+        self._sees_all = principals is None and snapshot.jobs() == [job]
+        # Until the next sync, passages may hold what the job has hidden since.
+        self._shows_passages = set(settings.hidden) <= set(layout.hidden)
+        self._uses_passages = layout.has_passages and self._shows_passages
+        languages = snapshot.searcher.terms_with_prefix("language", "") if layout.format > 1 else []
+        self.catalog = self.passage_catalog = LocalCatalog(layout, settings, job, [name for name, _ in languages])
+
+    def page(self, condition: Condition, request: Search) -> Page:
+        snapshot, query, sort = self._snapshot, self._queries.documents(condition), None
+        if request.sort:
+            columns = self.catalog.columns(request.sort, "sort")
+            sort = next(columns[kind] for kind in _SORT_PREFERENCE if kind in columns)
+        is_whole = condition == All() and self._sees_all and not self._layout.has_passages
+        if is_whole and not sort and request.offset <= _SLICED_OFFSET:
+            query = Query.all_query()  # any filter doubles the time, and no facet counts the layout document
+            total, addresses = snapshot.searcher.num_docs - 1, snapshot.first(request.offset + request.limit)
+            addresses = addresses[request.offset :]
+        else:
+            order = Order.Desc if request.descending or not sort else Order.Asc
+            found = snapshot.searcher.search(query, max(request.limit, 1), True, sort, request.offset, order)
+            total, addresses = found.count, [address for _, address in found.hits[: request.limit]]  # type: ignore[attr-defined]
+        keys = snapshot.numbers("sequence", addresses)
+        documents = [self._stored(key, snapshot.record(address)) for key, address in zip(keys, addresses, strict=True)]
+        countable = request.countable(lambda name: self.catalog.columns(name, "facet"))
+        return Page(total, documents, {name: self._facet(query, columns) for name, columns in countable.items()})
+
+    def ranked(self, condition: Condition, limit: int) -> dict[Key, float]:
+        hits = self._snapshot.searcher.search(self._queries.documents(condition), limit, count=False).hits
+        keys = self._snapshot.numbers("sequence", [address for _, address in hits])
+        return {key: score for key, (score, _) in zip(keys, hits, strict=True)}
+
+    def among(self, keys: Sequence[Key]) -> Condition:
+        return All(within=[Terms("sequence", keys)])
+
+    def by_words(self, terms: QuestionTerms, scope: Scope, limit: int) -> list[Candidate]:
+        words = [] if terms.is_empty() else [any_term(terms, self.catalog)]
+        query = self._passages(All(words, within=[self._within(scope)]))
+        return self._candidates(self._snapshot.searcher.search(query, limit, count=False).hits)
+
+    def by_meaning(self, meaning: Meaning, scope: Scope, limit: int) -> list[Candidate]:
+        if not (self._layout.has_vector_keys and self._shows_passages):
+            return []
+        readable = _ReadableKeys(self._snapshot, self._passages(self._within(scope)))
+        cosines = meaning.vectors.nearest(meaning.vector, limit, readable)
+        # Many passages can have one text. The boosts make the nearest of them come first.
+        nearness = [(key, (1 + cosine) / 2) for key, cosine in cosines.items()]
+        terms = [Query.const_score_query(readable.having([key]), score) for key, score in nearness]
+        query = Query.const_score_query(readable.query, 0).and_must_match(Query.disjunction_max_query(terms))
+        return self._candidates(self._snapshot.searcher.search(query, limit, count=False).hits) if terms else []
+
+    def _passages(self, condition: Condition) -> Query:
+        return self._queries.passages(condition) if self._uses_passages else self._queries.documents(condition)
+
+    def _within(self, scope: Scope) -> Condition:
+        besides: list[Condition] = [Terms("sequence", scope.besides)] if scope.besides else []
+        if not self._uses_passages:
+            return All(but=besides, within=[scope.documents, scope.own])
+        if scope.besides:
+            besides.append(Terms("owner", scope.besides))
+        if scope.documents == All():
+            return All(but=besides, within=[scope.own])
+        # A passage lacks its document's fields, so the documents that match are listed first.
+        matching = self._queries.documents(All(within=[scope.documents, Terms("kind", [SPLIT])]))
+        owners = Terms("owner", self._snapshot.all_numbers("sequence", matching))
+        unsplit = All(but=[Terms("kind", [PASSAGE])], within=[scope.documents])
+        return All(but=besides, within=[Either([unsplit, owners]), scope.own])
+
+    def _candidates(self, hits: Sequence[tuple[Any, DocAddress]]) -> list[Candidate]:
+        snapshot, addresses = self._snapshot, [address for _, address in hits]
+        candidates = []
+        for (score, address), key in zip(hits, snapshot.numbers("sequence", addresses), strict=True):
+            if key is None:
+                candidates.append(Candidate(snapshot.numbers("owner", [address])[0], snapshot.passage(address), score))
+            else:
+                candidates.append(Candidate(key, None, score))
+        return candidates
+
+    def _facet(self, query: Query, columns: dict[Kind, str]) -> list[FacetValue]:
+        counts: Counter[str] = Counter()
+        for kind, column in columns.items():
+            terms = {"field": column, "size": FACET_VALUES, "segment_size": FACET_CANDIDATES}
+            for bucket in self._snapshot.searcher.aggregate(query, {"facet": {"terms": terms}})["facet"]["buckets"]:
+                counts[label(kind, bucket["key"])] += bucket["doc_count"]
+        return commonest(counts)
+
+    def _stored(self, key: int, record: StoredDocument) -> Stored:
+        document, settings = record.document(), self._settings
+        fields = {
+            name: value for name, value in document.fields.items() if settings.field(name).returnable is not False
+        }
+        title = None if settings.field("title").returnable is False else document.title
+        shown = Document(record.id, title, document.content if settings.field("content").returnable else None, fields)
+        return Stored(
+            key, record.source, shown, settings.visible(document), language_of(document, self._layout.language)
+        )
+
+
+@dataclass
+class _ReadableKeys:
+    """Permissions are decided by `query` alone. The vectors have no copy of them that could fall behind."""
+
+    snapshot: Snapshot
+    query: Query
+
+    def count(self) -> int:
+        return self.snapshot.count(self.query)
+
+    def all(self) -> Sequence[int]:
+        return self.snapshot.all_numbers("vector", self.query)
+
+    def among(self, keys: Sequence[int]) -> Sequence[int]:
+        return self.snapshot.all_numbers("vector", self.query.and_must_match(self.having(keys)))
+
+    def having(self, keys: Sequence[int]) -> Query:
+        if len(keys) == 1:
+            return Query.term_query(self.snapshot.schema, "vector", keys[0], "basic")
+        return Query.term_set_query(self.snapshot.schema, "vector", keys)

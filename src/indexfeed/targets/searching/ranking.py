@@ -1,0 +1,142 @@
+"""Ranks passages and documents for a question, by fusing their scores for words and for meaning."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
+
+from indexfeed.model.content.document import Passage
+from indexfeed.model.contracts.search import Question, Words
+from indexfeed.targets.searching.conditions import All, Condition
+from indexfeed.targets.searching.lowering import Lowering
+from indexfeed.targets.searching.questions import any_term, codes_in, terms_of
+from indexfeed.targets.searching.view import Candidate, IndexView, Key, Scope
+
+K = TypeVar("K", bound=Hashable)
+
+DEPTH = 100
+"""How many passages or documents each signal puts forward."""
+_DOCUMENTS = 20
+"""Each signal is asked again until it has named this many, since one long document can fill a whole list."""
+_RARE = 20
+"""A code that more documents have is an ordinary word."""
+_MOST_ROUNDS = 10
+
+
+class Ranking:
+    """For one question and one reader."""
+
+    def __init__(self, view: IndexView, question: Question) -> None:
+        self._view = view
+        self._question = question
+        self.terms = terms_of(question.words, view.catalog)
+        binding, own = Lowering(view.catalog).lower(question.binding), Lowering(view.catalog).lower(question.phrases)
+        self._scope = Scope(binding, own, Lowering(view.passage_catalog).lower(question.phrases))
+        self._bound = All(within=[binding, own])
+        self.by_words: Condition = self._bound
+        """Matches the documents that have any of the question's words."""
+        if not self.terms.is_empty():
+            self.by_words = All([any_term(self.terms, view.catalog)], within=[binding, own])
+
+    def passages(self, limit: int, per_document: int) -> list[Candidate]:
+        """The best first, with scores from 0 to 1. There may be more than `limit`, and than `per_document`."""
+        words, meaning = self._signals(limit, per_document)
+        scores = _fused(_by_passage(words), _by_passage(meaning))
+        exact = [one for code, _ in self._rare_codes() for one in self._having(code)]
+        scores = _promoted(scores, _by_passage(exact))
+        return [Candidate(key, passage, score) for (key, passage), score in scores.items()]
+
+    def documents(self) -> list[Candidate]:
+        """The best first, each with its best passage if one was found. It is the same for every page of hits."""
+        words, meaning = self._signals(_DOCUMENTS, 1)
+        # A whole document can have words that its passages lack, such as its author's name.
+        whole = _scaled(self._view.ranked(self.by_words, DEPTH))
+        by_words = _best_of([*whole.items(), *_scaled(_by_document(words)).items()])
+        scores = _fused(by_words, _by_document(meaning))
+        exact: list[Candidate] = []
+        for code, keys in self._rare_codes():
+            exact += self._having(code)
+            scores = _promoted(scores, keys)
+        best: dict[Key, Passage | None] = {}
+        for key, passage in _promoted(_fused(_by_passage(words), _by_passage(meaning)), _by_passage(exact)):
+            best.setdefault(key, passage)
+        return [Candidate(key, best.get(key), score) for key, score in scores.items()]
+
+    def _signals(self, wanted: int, per_document: int) -> tuple[list[Candidate], list[Candidate]]:
+        view, meaning = self._view, self._question.meaning
+        by_words = self._gather(partial(view.by_words, self.terms), wanted, per_document)
+        return by_words, self._gather(partial(view.by_meaning, meaning), wanted, per_document) if meaning else []
+
+    def _gather(self, find: Callable[[Scope, int], list[Candidate]], wanted: int, per_document: int) -> list[Candidate]:
+        """Asks again without the documents that have had their share, until there are enough passages."""
+        found: dict[tuple[Key, Passage | None], Candidate] = {}
+        full: list[Key] = []
+        for _ in range(max(_MOST_ROUNDS, wanted // per_document)):
+            some = find(self._scope._replace(besides=full), DEPTH)
+            found |= {(one.key, one.passage): one for one in some}
+            counts = Counter(key for key, _ in found)
+            before, full = full, [key for key, count in counts.items() if count >= per_document]
+            usable = sum(min(count, per_document) for count in counts.values())
+            if len(some) < DEPTH or usable >= wanted or full == before:
+                break
+        return list(found.values())
+
+    def _rare_codes(self) -> list[tuple[Words, dict[Key, float]]]:
+        """Each with the documents that have it."""
+        found = []
+        for code in codes_in(self._question.words):
+            having = All([Lowering(self._view.catalog).lower(code)], within=[self._bound])
+            if 0 < len(keys := self._view.ranked(having, _RARE + 1)) <= _RARE:
+                found.append((code, keys))
+        return found
+
+    def _having(self, code: Words) -> list[Candidate]:
+        view, scope = self._view, self._scope
+        own = All(within=[scope.own, Lowering(view.catalog).lower(code)])
+        passages = All(within=[scope.passages, Lowering(view.passage_catalog).lower(code)])
+        return view.by_words(self.terms, scope._replace(own=own, passages=passages), _RARE)
+
+
+def _fused(words: Mapping[K, float], meaning: Mapping[K, float]) -> dict[K, float]:
+    """The mean of the two scores, each scaled to between 0 and 1. The best come first."""
+    signals = [_scaled(words, stretch=bool(meaning)), _scaled(meaning, stretch=True)]
+    signals = [signal for signal in signals if signal]
+    total: defaultdict[K, float] = defaultdict(float)
+    for signal in signals:
+        for key, score in signal.items():
+            total[key] += score / len(signals)
+    return _in_order(total)
+
+
+def _scaled(scores: Mapping[K, float], stretch: bool = False) -> dict[K, float]:
+    """The best becomes 1. With `stretch`, the last of a long list becomes 0, like all that the list left out."""
+    high = max(scores.values(), default=0)
+    low = min(scores.values()) if stretch and len(scores) >= _DOCUMENTS else 0
+    return {key: (score - low) / (high - low) if high > low else 1.0 for key, score in scores.items()}
+
+
+def _promoted(scores: Mapping[K, float], first: Mapping[K, float]) -> dict[K, float]:
+    """Those in `first` go before all others."""
+    if not first:
+        return dict(scores)
+    halved = {key: score * 0.49 for key, score in scores.items()}
+    return _in_order(halved | {key: 0.51 + halved.get(key, 0) for key in first})
+
+
+def _in_order(scores: Mapping[K, float]) -> dict[K, float]:
+    return dict(sorted(scores.items(), key=lambda pair: -pair[1]))
+
+
+def _by_passage(candidates: Sequence[Candidate]) -> dict[tuple[Key, Passage | None], float]:
+    return {(one.key, one.passage): one.score for one in candidates}
+
+
+def _by_document(candidates: Sequence[Candidate]) -> dict[Key, float]:
+    return _best_of((one.key, one.score) for one in candidates)
+
+
+def _best_of(scores: Iterable[tuple[K, float]]) -> dict[K, float]:
+    best: dict[K, float] = {}
+    for key, score in scores:
+        best[key] = max(score, best.get(key, score))
+    return best

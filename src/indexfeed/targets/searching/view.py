@@ -1,0 +1,77 @@
+"""What a target must answer, so that searches, questions and suggestions are written once for all targets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from indexfeed.model.content.document import Document, Passage
+from indexfeed.model.contracts.search import FacetValue, Search
+from indexfeed.model.contracts.vectors import Meaning
+from indexfeed.targets.searching.catalog import Catalog
+from indexfeed.targets.searching.conditions import All, Condition
+from indexfeed.targets.searching.questions import QuestionTerms
+
+Key: TypeAlias = str | int
+"""Names a document within one view."""
+
+
+class Stored(NamedTuple):
+    key: Key
+    source: str
+    document: Document
+    """With only what a hit lists. That is its content only if the job asks for it."""
+    searched: Document
+    """With only what is both searched and shown. Snippets, passages and suggestions come from this."""
+    language: str
+
+
+class Page(NamedTuple):
+    total: int
+    documents: list[Stored]
+    facets: dict[str, list[FacetValue]]
+
+
+class Scope(NamedTuple):
+    """Which passages may be returned."""
+
+    documents: Condition = All()
+    """What their document must match."""
+    own: Condition = All()
+    """What a document that is its own passage must match as well."""
+    passages: Condition = All()
+    """The same for the passages of the other documents, in the fields of `passage_catalog`."""
+    besides: Sequence[Key] = ()
+
+
+class Candidate(NamedTuple):
+    key: Key
+    passage: Passage | None
+    """None if the index holds no passages of the document beside the document itself."""
+    score: float
+
+
+class IndexView(ABC):
+    """The index as one reader sees it. Every method filters by the job and the reader inside its query."""
+
+    catalog: Catalog
+    passage_catalog: Catalog
+
+    @abstractmethod
+    def page(self, condition: Condition, request: Search) -> Page:
+        """With the request's limit, offset, order and facets. Its query is ignored."""
+
+    @abstractmethod
+    def ranked(self, condition: Condition, limit: int) -> dict[Key, float]:
+        """The best documents with their scores, the best first."""
+
+    @abstractmethod
+    def among(self, keys: Sequence[Key]) -> Condition:
+        """Matches these documents."""
+
+    @abstractmethod
+    def by_words(self, terms: QuestionTerms, scope: Scope, limit: int) -> list[Candidate]:
+        """The best passages that have any of the terms, or any passages if there are no terms."""
+
+    @abstractmethod
+    def by_meaning(self, meaning: Meaning, scope: Scope, limit: int) -> list[Candidate]:
+        """The nearest of the passages that the reader may see, by that model's vectors alone."""

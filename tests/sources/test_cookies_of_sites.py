@@ -256,3 +256,79 @@ def test_page_behind_a_redirect_that_wants_a_cookie_stays_while_the_seed_is_clos
     crawler.sync()
 
     assert "/doc" in crawler.found(everything=True)
+
+
+def site_that_needs_the_seeds_cookie(crawler, refusal):
+    """Returns the front page without that cookie."""
+    home = html("home", "/a", "/go", "/b")
+    crawler.pages |= {"/": setting("seen=1", home), "/b": html("b"), "/cookies": html("please allow cookies")}
+    crawler.pages |= {"/a": needing("seen=1", html("a", "/below"), refusal), "/below": html("below")}
+    crawler.pages |= {"/go": needing("seen=1", redirect("/doc"), refusal), "/doc": html("doc")}
+    assert crawler.sync() == {"added": 5}
+    return home
+
+
+def redirect_with_ticket(pattern):
+    tickets = count()
+    return lambda _: redirect(pattern.format(next(tickets)))
+
+
+@pytest.mark.parametrize("other_cookie", [None, "balancer=1"])
+@pytest.mark.parametrize(
+    "refusal",
+    [redirect("/cookies"), redirect("/"), Page(status=400), *map(redirect_with_ticket, ["/cookies?n={}", "/no/{}"])],
+)
+def test_page_is_hidden_and_kept_through_runs_in_which_the_seed_gives_no_cookie(crawler, refusal, other_cookie):
+    home = site_that_needs_the_seeds_cookie(crawler, refusal)
+    crawler.pages["/"] = setting(other_cookie, home) if other_cookie else home
+
+    crawler.sync()
+    crawler.sync()
+
+    assert (crawler.found(), crawler.report.status) == (["/", "/b", "/below", "/doc"], "partial")
+    assert "/a" in crawler.found(everything=True)
+
+    crawler.pages["/"] = setting("seen=1", home)
+    crawler.sync()
+    assert (crawler.found(), crawler.report.status) == (["/", "/a", "/b", "/below", "/doc"], "ok")
+
+
+@pytest.mark.parametrize("onward", ["/a", "/check"])
+def test_page_is_hidden_and_kept_while_its_own_check_gives_no_cookie(crawler, onward):
+    crawler.pages |= {"/": html("home", "/a", "/b"), "/b": html("b"), "/check": redirect("/a")}
+    crawler.pages["/a"] = needing("seen=1", html("a"), setting("seen=1", redirect(onward)))
+    crawler.sync()
+    crawler.pages["/a"] = needing("seen=1", html("a"), redirect(onward))
+
+    crawler.sync()
+
+    assert (crawler.found(), crawler.found(everything=True)) == (["/", "/b"], ["/", "/a", "/b"])
+
+
+@pytest.mark.parametrize(
+    ("gives_cookie", "answer"),
+    [(True, redirect("/")), (False, redirect("/b")), (False, redirect("/b", 301)), (False, Page(status=404))],
+)
+def test_page_that_needed_a_cookie_is_deleted_when_it_really_goes(crawler, gives_cookie, answer):
+    home = site_that_needs_the_seeds_cookie(crawler, redirect("/"))
+    crawler.pages["/a"] = answer
+    if not gives_cookie:
+        crawler.pages["/"] = home
+
+    crawler.sync()
+
+    assert "/a" not in crawler.found(everything=True)
+
+
+def test_page_counts_as_moved_after_two_weeks_on_end_without_its_cookie(crawler, monkeypatch):
+    home = site_that_needs_the_seeds_cookie(crawler, redirect("/"))
+
+    def is_kept_on(day, front_page):
+        monkeypatch.setattr("indexfeed.sources.web.visitor.time", lambda: day * 86_400.0)
+        crawler.pages["/"] = front_page
+        crawler.sync()
+        return "/a" in crawler.found(everything=True)
+
+    days = {1: home, 2: setting("seen=1", home), 100: home, 113: home, 115: home}
+    assert [is_kept_on(*one) for one in days.items()] == [True, True, True, True, False]
+    assert crawler.report.status == "ok"

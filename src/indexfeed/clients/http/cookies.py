@@ -56,6 +56,9 @@ class CookieJar:
         cookies.sort(key=lambda cookie: -len(cookie.path))
         return "; ".join(f"{cookie.name}={cookie.value}" for cookie in cookies)
 
+    def names_for(self, url: str) -> list[str]:
+        return sorted({cookie.name for cookie in self._cookies.values() if _applies(cookie, url)})
+
     def _is_overfull(self) -> bool:
         size = sum(len(cookie.name) + len(cookie.value) + len("=; ") for cookie in self._cookies.values())
         return size > _MAX_JAR_BYTES or len(self._cookies) > _MAX_COOKIES

@@ -29,3 +29,5 @@ class VisitFailure(NamedTuple):
     """The page could not be asked for with the login or the cookies that it may want, so its links are not known."""
     version: str = ""
     """The version of a page that was downloaded and could not be parsed. It may name other readers than before."""
+    record: PageRecord | None = None
+    """The last record with something noted in it, to be stored in its place."""

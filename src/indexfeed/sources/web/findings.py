@@ -107,6 +107,8 @@ class Findings:
     def _failure(self, url: str, last: PageRecord | None, failure: VisitFailure) -> None:
         host, was_read = host_and_port(url), bool(last and last.was_read)
         is_start = url in self._bounds.seeds or url in self._bounds.sitemaps
+        if failure.record:
+            self._changed[url] = failure.record
         if is_start:
             reason = failure.reason if failure.server_is_down else f"no page could be read from {url}: {failure.reason}"
             self._dead_ends.setdefault(host, reason)

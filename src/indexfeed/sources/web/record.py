@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import msgspec
 
 from indexfeed.model.contracts.store import Store
+from indexfeed.sources.web.cookie_need import CookieNeed
 from indexfeed.sources.web.link import Link
 
 SITEMAP = "it is a sitemap"
@@ -33,6 +34,7 @@ class PageRecord(msgspec.Struct, omit_defaults=True):
     """The links, redirect and canonical link above that are not spelt like their ids."""
     asked_as: Link | None = None
     """The link that was followed to it, if that is not spelt like its id."""
+    cookie_need: CookieNeed | None = None
 
     def as_linked(self, ids: Iterable[str]) -> list[Link]:
         """These of the ids that it leads to, as it spells them."""

@@ -13,6 +13,7 @@ from indexfeed.model.errors import SourceError
 from indexfeed.sources.web import login_detection
 from indexfeed.sources.web.answer import Answer, VisitFailure
 from indexfeed.sources.web.bounds import Bounds
+from indexfeed.sources.web.cookie_need import Exchange, answer_of
 from indexfeed.sources.web.link import Link
 from indexfeed.sources.web.record import PageRecord
 from indexfeed.sources.web.robots import Robots
@@ -33,10 +34,14 @@ class TurnedAway(SourceError):
 
     def __init__(self, link: Link, first: Response, cause: SourceError) -> None:
         super().__init__(f"the server answers {first.status}, and a try with the seed's cookies failed: {cause}")
-        to_login = first.location and login_detection.names_a_login(first.location, link.id, is_plain_move=False)
         self.first = first
         self.seed_is_closed = isinstance(cause, _SeedRefuses)
-        self.may_be_outage = first.status != 403 and not to_login
+        self.may_be_outage = may_be_outage(link, first)
+
+
+def may_be_outage(link: Link, refusal: Response) -> bool:
+    to_login = refusal.location and login_detection.names_a_login(refusal.location, link.id, is_plain_move=False)
+    return refusal.status != 403 and not to_login
 
 
 class Requester:
@@ -55,6 +60,7 @@ class Requester:
         self._entrances = {origin(seed): bounds.link_to(seed) for seed in reversed(seeds) if settings.keep_cookies}
         self._gave_cookies: set[str] = set()
         self._gave_none: set[str] = set()
+        self._entered_in_vain: set[str] = set()
 
     def request_for(self, link: Link) -> Request | Answer | VisitFailure:
         """The request to send, or why none may be sent."""
@@ -69,49 +75,72 @@ class Requester:
             return VisitFailure(request.reason)
         return request
 
-    def get(self, link: Link, limit: Limit, headers: Mapping[str, str], was_read: bool = False) -> Response:
+    def get(self, link: Link, limit: Limit, headers: Mapping[str, str], last: PageRecord | None) -> Exchange:
         """What a new visitor gets. A redirect is returned, unless it leads back to the same page.
 
         If that visitor is turned away, one who comes by way of the site's seed is tried, in a new session.
-        A page that `was_read` is tried so even if the seed has given no cookie just now, as a cache may not.
+        A known page is tried so even if the seed has given no cookie just now, as a cache may not.
         """
         server, jar = origin(link.address), CookieJar()
-        response = self._get_with(jar, link, limit, headers)
-        seed = self._entrances.get(server)
+        exchange = self._get_with(jar, link, limit, headers)
+        response, seed = exchange.last, self._entrances.get(server)
         if seed is None:
-            return response
+            return exchange
         if self._bounds.is_same_page(seed, link):
             if jar:
                 self._gave_cookies.add(server)
             elif response.status == 200:
                 self._gave_none.add(server)
-        elif response.status in _MAY_WANT_A_COOKIE and (was_read or server not in self._gave_none):
+        elif response.status in _MAY_WANT_A_COOKIE and self._is_worth_a_second_try(server, last):
             try:
                 if jar := self._enter_by(seed):
-                    return _without_outage(self._get_with(jar, link, limit, headers))
+                    second = self._get_with(jar, link, limit, headers)
+                    return Exchange(exchange.first, _without_outage(second.last), second.cookie_names)
             except SourceError as error:
                 raise TurnedAway(link, response, error) from None
-        return response
+        return exchange
 
-    def _get_with(self, jar: CookieJar, link: Link, limit: Limit, headers: Mapping[str, str]) -> Response:
-        response = self._client.get(link.address, limit, headers, jar)
+    def lacks_its_cookie(self, link: Link, headers: Mapping[str, str], last: PageRecord, exchange: Exchange) -> bool:
+        """Whether it answers as it did to visitors without a cookie, and the site has not given that cookie now."""
+        need = last.cookie_need
+        if not need or not self._settings.keep_cookies or not exchange.is_turned_away_without(need):
+            return False
+        if exchange.last.location and self._bounds.link_to(exchange.last.location).id == last.moved_to:
+            return False
+        answer = answer_of(exchange.first)
+        if answer == need.refusal:
+            return True
+        # A move leads to one place. A refusal may lead to a new one each time.
+        return answer != answer_of(_without_outage(self._client.get(link.address, 0, headers)))
+
+    def _is_worth_a_second_try(self, server: str, last: PageRecord | None) -> bool:
+        if last and last.cookie_need:
+            return True
+        if server in self._entered_in_vain:
+            return False
+        return bool(last and last.was_read) or server not in self._gave_none
+
+    def _get_with(self, jar: CookieJar, link: Link, limit: Limit, headers: Mapping[str, str]) -> Exchange:
+        names = jar.names_for(link.address)
+        first = response = self._client.get(link.address, limit, headers, jar)
         for _ in range(_MAX_RETURNS):
             way_back = self._way_back(jar, link, response)
             if not way_back:
                 break
             if self._settings.robots and not self._robots.allow(way_back):
                 way_back = link.address  # with its cookie, the site should no longer add a session to the address
+            names = jar.names_for(way_back)
             response = self._client.get(way_back, limit, headers, jar)
-        return response
+        return Exchange(first, response, names)
 
     def _enter_by(self, seed: Link) -> CookieJar:
-        """The cookies that a new visitor gets from it. A seed that has never given any is not asked again."""
+        """The cookies that a new visitor gets from it."""
         jar, link = CookieJar(), seed
         for _ in range(_MAX_DETOUR + 1):
             request = self.request_for(link)
             if not isinstance(request, Request):
                 break
-            response = _without_outage(self._get_with(jar, link, 0, request.headers))
+            response = _without_outage(self._get_with(jar, link, 0, request.headers).last)
             if not jar and response.status >= 400 and response.status not in (404, 410):
                 kind = SourceError if origin(seed.address) in self._gave_cookies else _SeedRefuses
                 raise kind(f"{response.url} answers {response.status}")
@@ -123,7 +152,7 @@ class Requester:
         elif server in self._gave_cookies:
             raise SourceError(f"{seed.address} has stopped giving cookies")
         else:
-            self._entrances.pop(server, None)
+            self._entered_in_vain.add(server)
         return jar
 
     def _way_back(self, jar: CookieJar, link: Link, response: Response) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from time import time
 
 from msgspec.structs import replace
 from urllib3 import HTTPHeaderDict
@@ -10,7 +11,7 @@ from xxhash import xxh3_128_hexdigest
 from indexfeed.clients.fence.parent import FenceFailure, FenceLimits, FencePool, cores
 from indexfeed.clients.http.conditional import conditions_for
 from indexfeed.clients.http.response import Response
-from indexfeed.clients.http.web import ServerDown, WebClient
+from indexfeed.clients.http.web import Limit, ServerDown, WebClient
 from indexfeed.model.content import media_types
 from indexfeed.model.contracts.context import Context
 from indexfeed.model.contracts.request import Request
@@ -19,11 +20,12 @@ from indexfeed.model.errors import SourceError, describe
 from indexfeed.sources.web import login_detection, markup
 from indexfeed.sources.web.answer import Answer, VisitFailure
 from indexfeed.sources.web.bounds import Bounds
+from indexfeed.sources.web.cookie_need import Exchange
 from indexfeed.sources.web.download import charset_of, document_of, type_of
 from indexfeed.sources.web.link import Link
 from indexfeed.sources.web.markup import Markup
 from indexfeed.sources.web.record import SITEMAP, PageRecord, last_link
-from indexfeed.sources.web.requester import Requester, TurnedAway
+from indexfeed.sources.web.requester import Requester, TurnedAway, may_be_outage
 from indexfeed.sources.web.robots import Robots, rules_in
 from indexfeed.sources.web.settings import WebSettings
 from indexfeed.sources.web.sitemap import MAX_SITEMAP_BYTES
@@ -86,19 +88,14 @@ class Visitor:
         # A 304 need not repeat the headers that become fields.
         trusts = last and last.recipe == self._settings_digest and not whole and not self._settings.response_headers
         conditions = last.conditions if last and trusts and last_link(link.id, last) == link else {}
-        was_read = bool(last and last.was_read)
-        try:
-            response = self._requester.get(link, limit, request.headers | conditions, was_read)
-        except TurnedAway as error:
-            moved_to = error.first.location and self._bounds.link_to(error.first.location).id
-            has_nothing_to_lose = not was_read and (not last or last.moved_to in (None, moved_to))
-            if not (error.seed_is_closed and has_nothing_to_lose):
-                raise
-            response = error.first
-        if response.status == 304 and last and conditions:
-            if response.headers.get("X-Robots-Tag", "") == last.robots_header:
-                return Answer(last)
-            response = self._requester.get(link, limit, request.headers, was_read)
+        exchange = self._exchange(link, limit, request.headers | conditions, last)
+        if exchange.last.status == 304 and last and conditions:
+            if exchange.last.headers.get("X-Robots-Tag", "") == last.robots_header:
+                return Answer(replace(last, cookie_need=exchange.need()))
+            exchange = self._requester.get(link, limit, request.headers, last)
+        if last and (failure := self._missing_cookie(link, request, last, exchange)):
+            return failure
+        response = exchange.last
         if response.status in (200, 203):
             found = self._sitemap(link, response) if is_sitemap else self._page(link, response, last, whole)
         else:
@@ -107,7 +104,38 @@ class Visitor:
             advice = self._client.login_advice(response, request.headers)
             is_doubtful = self._client.may_have_wrong_credentials(url, request.headers)
             return found._replace(reason=found.reason + advice, may_be_outage=is_doubtful)
+        if isinstance(found, Answer) and (found.record.was_read or found.record.moved_to):
+            return found._replace(record=replace(found.record, cookie_need=exchange.need()))
         return found
+
+    def _exchange(self, link: Link, limit: Limit, headers: Mapping[str, str], last: PageRecord | None) -> Exchange:
+        try:
+            return self._requester.get(link, limit, headers, last)
+        except TurnedAway as error:
+            moved_to = error.first.location and self._bounds.link_to(error.first.location).id
+            has_nothing_to_lose = not last or (not last.was_read and last.moved_to in (None, moved_to))
+            if not (error.seed_is_closed and has_nothing_to_lose):
+                raise
+            return Exchange(error.first, error.first, [])
+
+    def _missing_cookie(
+        self, link: Link, request: Request, last: PageRecord, exchange: Exchange
+    ) -> VisitFailure | None:
+        """The failure that hides and keeps a page, while the site withholds the cookie that it was read with."""
+        need, now = last.cookie_need, time()
+        if not need or need.is_overdue(now):
+            return None
+        if not self._requester.lacks_its_cookie(link, request.headers, last, exchange):
+            return None
+        response = exchange.last
+        noted = replace(last, cookie_need=replace(need, missing_since=need.missing_since or now))
+        return VisitFailure(
+            f"the server answers {response.status}, and has not given the cookie that this page needs",
+            is_refusal=True,
+            may_be_outage=may_be_outage(link, response),
+            is_untried=True,
+            record=noted,
+        )
 
     def _other(
         self, link: Link, response: Response, last: PageRecord | None, is_sitemap: bool

@@ -2,13 +2,13 @@
 
 import mailbox
 import re
-import sys
 from datetime import datetime
 from types import SimpleNamespace
 
 import pytest
 
 from indexfeed.model.content import media_types as types
+from indexfeed.pipeline.archives.pst import Pst
 from tests.pipeline.parsing import members, parse
 from tests.pipeline.test_parsers import mail
 
@@ -64,6 +64,13 @@ def properties(**values):
     return SimpleNamespace(entries=entries)
 
 
+def put_in_inbox(monkeypatch, message):
+    inbox = SimpleNamespace(name="Inbox", sub_messages=[message], sub_folders=[])
+    top = SimpleNamespace(sub_messages=[], sub_folders=[inbox])
+    opened = SimpleNamespace(root_folder=SimpleNamespace(sub_folders=[top]), close=lambda: None)
+    monkeypatch.setattr("pypff.open_file_object", lambda _: opened)
+
+
 def test_items_of_a_pst_become_mails_in_their_folders(monkeypatch):
     """No program here writes a PST, so a stand-in gives what libpff would."""
     people = [properties(x0C15=kind, x3001=name, x39FE=f"{name}@example.org") for kind, name in ((1, "bo"), (3, "bcc"))]
@@ -78,10 +85,7 @@ def test_items_of_a_pst_become_mails_in_their_folders(monkeypatch):
         html_body="<p>отчёт".encode("cp1251"),
         attachments=[file],
     )
-    inbox = SimpleNamespace(name="Inbox", sub_messages=[message], sub_folders=[])
-    top = SimpleNamespace(sub_messages=[], sub_folders=[inbox])
-    opened = SimpleNamespace(root_folder=SimpleNamespace(sub_folders=[top]), close=lambda: None)
-    monkeypatch.setitem(sys.modules, "pypff", SimpleNamespace(open_file_object=lambda _: opened))
+    put_in_inbox(monkeypatch, message)
 
     [(name, inner)] = members(b"!BDN", types.PST).items()
 
@@ -89,6 +93,35 @@ def test_items_of_a_pst_become_mails_in_their_folders(monkeypatch):
     assert (name.split()[0], parsed.title, parsed.text) == ("Inbox/Größe", "Größe", "отчёт")
     assert (parsed.fields["author"], parsed.fields["contributors"]) == ("Adler, Zoë", ["bo <bo@example.org>"])
     assert members(inner, types.EML) == {"a.txt": b"heron"}
+
+
+def item(text, *attachments):
+    return SimpleNamespace(
+        identifier=7,
+        subject=text,
+        client_submit_time=datetime(2021, 3, 4),
+        get_record_set=lambda _: properties(x1000=text),
+        recipients=None,
+        attachments=attachments,
+    )
+
+
+def attached(name, *messages):
+    return SimpleNamespace(
+        get_record_set=lambda _: properties(x3705=5, x3001=name),
+        number_of_sub_items=len(messages),
+        get_sub_item=messages.__getitem__,
+    )
+
+
+def test_mail_that_is_attached_in_a_pst_is_a_member_of_its_mail_or_else_has_a_note(monkeypatch):
+    put_in_inbox(monkeypatch, item("outer", attached("Plan.msg", item("walrus", attached("Lost")))))
+
+    lost, outer = Pst().members(b"!BDN", "")
+
+    [(name, inner)] = members(b"".join(outer.chunks), types.EML).items()
+    assert (name, parse(inner, name).text) == ("Plan.eml", "walrus")
+    assert (lost.name.split()[0], "cannot be opened" in lost.note) == ("Inbox/Lost", True)
 
 
 def test_damaged_pst_fails(share):

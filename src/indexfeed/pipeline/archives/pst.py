@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from datetime import UTC
+from datetime import UTC, datetime
 from email.message import EmailMessage
 from io import BytesIO
 from typing import Any
 
 from indexfeed.model.content import media_types as types
-from indexfeed.model.content.no_text import NO_PARSER
 from indexfeed.model.contracts.archive import ArchiveFormat, ArchiveMember
 from indexfeed.pipeline.archives.names import name_of_mail
+from indexfeed.pipeline.archives.pst_attachments import message_in
 
 # Properties, after [MS-OXPROPS].
 _DISPLAY_NAME, _ADDRESS, _SMTP_ADDRESS, _RECIPIENT_TYPE = 0x3001, 0x3003, 0x39FE, 0x0C15
@@ -20,6 +20,8 @@ _SHORT_NAME, _LONG_NAME, _ATTACH_METHOD = 0x3704, 0x3707, 0x3705
 _TO, _CC = 1, 2
 _BY_VALUE, _ATTACHED_MAIL = 1, 5
 _UNICODE = 0x1F
+_MAX_DEPTH = 8
+_UNREAD_MAIL = "it is a mail that is attached in a PST, and cannot be opened"
 
 
 class Pst(ArchiveFormat):
@@ -42,10 +44,23 @@ class Pst(ArchiveFormat):
 
 
 def _members(folder: str, message: Any) -> Iterator[ArchiveMember]:
-    values, mail = _Properties(message.get_record_set(0)), EmailMessage()
     identity = b"%d" % message.identifier
-    name = folder + name_of_mail(message.subject or "", identity)
-    sent = message.client_submit_time or message.delivery_time or message.creation_time
+    unread: list[str] = []
+    content = _mail(message, unread, depth=0).as_bytes()
+    for label in unread:
+        yield ArchiveMember(folder + name_of_mail(label, identity), [], note=_UNREAD_MAIL)
+    yield ArchiveMember(folder + name_of_mail(message.subject or "", identity), [content], _sent(message), len(content))
+
+
+def _sent(message: Any) -> datetime | None:
+    sent: datetime | None = message.client_submit_time or message.delivery_time or message.creation_time
+    return sent
+
+
+def _mail(message: Any, unread: list[str], depth: int) -> EmailMessage:
+    """Adds the names of the attached mails that cannot be opened to `unread`."""
+    values, mail = _Properties(message.get_record_set(0)), EmailMessage()
+    sent = _sent(message)
     people = [_Properties(one) for one in message.recipients.record_sets] if message.recipients else []
     headers = {
         "Subject": " ".join((message.subject or "").split()),
@@ -65,11 +80,21 @@ def _members(folder: str, message: Any) -> Iterator[ArchiveMember]:
         if own.number(_ATTACH_METHOD) == _BY_VALUE:
             content = attachment.read_buffer(attachment.size) if attachment.size else b""
             mail.add_attachment(content, "application", "octet-stream", filename=label)
-        elif own.number(_ATTACH_METHOD) == _ATTACHED_MAIL:  # libpff's Python module cannot open it
-            note = f"{NO_PARSER} a mail that is attached in a PST"
-            yield ArchiveMember(folder + name_of_mail(label, identity), [], note=note)
-    content = mail.as_bytes()
-    yield ArchiveMember(name, [content], sent, len(content))
+        elif own.number(_ATTACH_METHOD) == _ATTACHED_MAIL:
+            if content := _attached_mail(attachment, unread, depth + 1):
+                name = label.removesuffix(".msg").removesuffix(".eml") + ".eml"
+                mail.add_attachment(content, "application", "octet-stream", filename=name)
+            else:
+                unread.append(label)
+    return mail
+
+
+def _attached_mail(attachment: Any, unread: list[str], depth: int) -> bytes:
+    """Nothing if it cannot be opened. A damaged one costs only itself, and may even hold itself."""
+    with suppress(OSError):
+        if depth <= _MAX_DEPTH and (message := message_in(attachment)) is not None:
+            return _mail(message, unread, depth).as_bytes()
+    return b""
 
 
 def _set_body(mail: EmailMessage, message: Any, values: "_Properties") -> None:

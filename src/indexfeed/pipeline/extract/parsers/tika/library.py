@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from indexfeed.pipeline.extract.parsers.tika.cleaner import removing_copies_of
 from indexfeed.pipeline.extract.tidy import MAX_TEXT_BYTES
 
 _MAX_CHARACTERS = 2 * MAX_TEXT_BYTES
@@ -19,29 +20,38 @@ class Output(NamedTuple):
     metadata: dict[str, list[str]]
 
 
-def extract(data: bytes) -> Output:
-    """Raises ValueError if Tika fails."""
+def extract(data: bytes, is_copied: bool = False) -> Output:
+    """Raises ValueError if Tika fails. `is_copied` is for a format that Tika copies to the disk however it is given."""
     extractor = _extractor()
-    with _confined():
+    with ExitStack() as stack:
+        path = stack.enter_context(_in_memory(data))
+        if is_copied or not path:
+            stack.enter_context(removing_copies_of(data))
+        stack.enter_context(_confined())
         try:
-            xhtml, metadata = _to_string(extractor, data)
+            if path:
+                xhtml, metadata = extractor.extract_file_to_string(path)
+            else:
+                xhtml, metadata = extractor.extract_bytes_to_string(bytearray(data))
         except TypeError as error:  # the library's only kind
             raise ValueError(f"it is cut off or damaged: {_cause(str(error))}") from None
         if _BROKEN_PAIR in xhtml and len(xhtml) < _MAX_CHARACTERS:
             # Its streams keep those characters. They are not the first choice, as they lose errors and some metadata.
-            stream, _ = extractor.extract_bytes(bytearray(data))
+            stream, _ = extractor.extract_file(path) if path else extractor.extract_bytes(bytearray(data))
             xhtml = b"".join(iter(lambda: bytes(stream.read(2**16)), b"")).decode(errors="replace")
     return Output(xhtml, metadata)
 
 
-def _to_string(extractor: Any, data: bytes) -> Any:
-    """Given bytes, Tika copies them to /tmp, where they stay if this process is killed. A file in memory does not."""
+@contextmanager
+def _in_memory(data: bytes) -> Iterator[str | None]:
+    """The path of a file in memory, where the system has those. Given bytes, Tika copies them to the disk."""
     if not hasattr(os, "memfd_create"):
-        return extractor.extract_bytes_to_string(bytearray(data))
+        yield None
+        return
     with os.fdopen(os.memfd_create("document"), "wb") as file:
         file.write(data)
         file.flush()
-        return extractor.extract_file_to_string(f"/proc/self/fd/{file.fileno()}")
+        yield f"/proc/self/fd/{file.fileno()}"
 
 
 @cache

@@ -3,6 +3,7 @@
 import fcntl
 import shutil
 import subprocess
+from base64 import b64encode
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -191,6 +192,50 @@ def save_rich(folder):
 def save_revised(folder):
     """Documents with a tracked deletion and a tracked insertion."""
     return save_all(folder, "", seeds=_REVISED)
+
+
+def _note(kind, text):
+    body = f"<text:note-body><text:p>{text}</text:p></text:note-body>"
+    return f'<text:note text:note-class="{kind}"><text:note-citation>1</text:note-citation>{body}</text:note>'
+
+
+def _with_deletions(body):
+    """What stands between [ and ] is a tracked deletion."""
+    regions = ""
+    for id in range(body.count("[")):
+        regions += (
+            f'<text:changed-region text:id="d{id}"><text:deletion>{_CHANGE}</text:deletion></text:changed-region>'
+        )
+        body = body.replace("[", f'<text:change-start text:change-id="d{id}"/>', 1)
+        body = body.replace("]", f'<text:change-end text:change-id="d{id}"/>', 1)
+    return f"<text:tracked-changes>{regions}</text:tracked-changes><text:p>{body}</text:p>"
+
+
+def save_noted(folder):
+    """Documents with deletions in their notes, and with notes and a comment whose references alone are deleted."""
+    body = (
+        f"body [gone] a{_note('footnote', 'foot [gone]')} b[{_note('footnote', 'gone')}]"
+        f" c{_note('endnote', 'end [gone]')} d[{_note('endnote', 'gone')}]"
+        f" e{_REMARK} f[x{_REMARK.replace('remark', 'gone')}y] g{_note('footnote', 'last')}"
+    )
+    return save_all(folder, "", seeds={"fodt": ("text", "text", _with_deletions(body), "odt docx doc rtf")})
+
+
+def save_holders(folder, compound_file):
+    """A DOC with two text boxes and a PPT, which both embed the file, and an XLS. Each says "outer"."""
+    data = f"<office:binary-data>{b64encode(compound_file).decode()}</office:binary-data>"
+    frame = '<draw:frame text:anchor-type="as-char" svg:x="1cm" svg:y="8cm" svg:width="5cm" svg:height="2cm">'
+    embedded, outer = f"{frame}<draw:object-ole>{data}</draw:object-ole></draw:frame>", "<text:p>outer</text:p>"
+    box = "<draw:text-box><text:p>{}</text:p></draw:text-box></draw:frame>"
+    boxes = frame + box.format("first") + frame + box.format("second")
+    slide = PAGE.format(outer, "").replace("</draw:page>", f"{embedded}</draw:page>")
+    sheet = f"<table:table><table:table-row>{CELL.format(outer)}</table:table-row></table:table>"
+    seeds = {
+        "fodt": ("text", "text", f"<text:p>outer {boxes} {embedded}</text:p>", "doc"),
+        "fodp": ("presentation", "presentation", slide, "ppt"),
+        "fods": ("spreadsheet", "spreadsheet", sheet, "xls"),
+    }
+    return save_all(folder, "", seeds=seeds)
 
 
 def save_all(folder, word, password="", seeds=_SEEDS, styles=None):

@@ -155,6 +155,16 @@ def test_xlsx_with_a_damaged_sheet_fails_instead_of_losing_it():
         parse(workbook("<row><c>"), "")
 
 
+def test_excel_4_file_fails_wherever_it_is_cut_off():
+    cells = [struct.pack("<6H", 0x204, 13, row, 0, 0, 5) + word for row, word in enumerate([b"first", b"final"])]
+    data = struct.pack("<5H", 0x409, 6, 0, 0x10, 0) + b"".join(cells) + struct.pack("<HH", 0x0A, 0)
+
+    assert parse(data, "a.xls").text.split() == parse(data + bytes(50), "a.xls").text.split() == ["first", "final"]
+    for length in range(10, len(data)):
+        with pytest.raises(ValueError, match="cut off"):
+            parse(data[:length], "a.xls")
+
+
 def test_colours_in_a_log_are_no_part_of_its_words():
     assert parse(b"\x1b[1;31merror\x1b[0m\x1b[K: disk", "a.log").text == "error: disk"
 

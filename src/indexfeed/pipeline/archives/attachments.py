@@ -5,11 +5,11 @@ import email
 import email.policy
 from collections.abc import Iterator
 from email.message import EmailMessage
-from typing import Any, cast
+from typing import cast
 
 from indexfeed.model.content import media_types as types
 from indexfeed.model.contracts.archive import ArchiveFormat, ArchiveMember
-from indexfeed.pipeline.archives.compound_file import Storage, compound_file, open_compound_file
+from indexfeed.pipeline.archives.compound_file import Storage, compound_file, open_compound_file, read_compound_file
 
 _POLICY = email.policy.default.clone(refold_source="none")
 _PROPERTIES, _NAMED_PROPERTIES = "__properties_version1.0", "__nameid_version1.0"
@@ -74,7 +74,7 @@ class Msg(_Mail):
     mime_type = types.MSG
 
     def members(self, data: bytes, name: str) -> Iterator[ArchiveMember]:
-        root = _storage(ole := open_compound_file(data), ole.root, [])
+        root = read_compound_file(data)
         for key, attachment in sorted(root.items()):
             if not (key.startswith(_ATTACHMENT) and isinstance(attachment, dict)):
                 continue
@@ -94,18 +94,7 @@ def without_attachments(msg: bytes) -> bytes:
     ole = open_compound_file(msg)
     if not any(kid.name.startswith(_ATTACHMENT) for kid in ole.root.kids):
         return msg
-    return compound_file(
-        {key: one for key, one in _storage(ole, ole.root, []).items() if not key.startswith(_ATTACHMENT)}
-    )
-
-
-def _storage(ole: Any, entry: Any, path: list[str]) -> Storage:
-    return {
-        kid.name: ole.openstream([*path, kid.name]).read()
-        if kid.entry_type == 2
-        else _storage(ole, kid, [*path, kid.name])
-        for kid in entry.kids
-    }
+    return compound_file({key: one for key, one in read_compound_file(msg).items() if not key.startswith(_ATTACHMENT)})
 
 
 def _label(attachment: Storage) -> str:

@@ -1,4 +1,4 @@
-"""Opens an OLE compound file, and writes one ([MS-CFB] version 4), which olefile cannot. MSG files need both."""
+"""Opens an OLE compound file, and writes one ([MS-CFB] version 4), which olefile cannot."""
 
 import struct
 from io import BytesIO
@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 Storage: TypeAlias = "dict[str, bytes | Storage]"
 
+SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_STREAM = 2
 _SECTOR, _MINI_SECTOR = 4096, 64
 _FAT, _END, _FREE = 0xFFFFFFFD, 0xFFFFFFFE, 0xFFFFFFFF
 _HEADER_FATS = 109
@@ -16,6 +18,21 @@ def open_compound_file(data: bytes) -> Any:
     import olefile
 
     return olefile.OleFileIO(BytesIO(data))
+
+
+def read_compound_file(data: bytes) -> Storage:
+    """All of its streams. Raises ValueError if one at the top is cut off, which writing it again would conceal."""
+    ole = open_compound_file(data)
+
+    def read(entry: Any, path: list[str]) -> "bytes | Storage":
+        if entry.entry_type != _STREAM:
+            return {kid.name: read(kid, [*path, kid.name]) for kid in entry.kids}
+        stream: bytes = ole.openstream(path).read()
+        if len(path) == 1 and len(stream) < entry.size:
+            raise ValueError("it is cut off or damaged: one of its streams ends too early")
+        return stream
+
+    return {kid.name: read(kid, [kid.name]) for kid in ole.root.kids}
 
 
 class _Sectors:
@@ -56,7 +73,7 @@ def compound_file(root: Storage) -> bytes:
             entries.append(_entry(name, 1, left, right, add(value), 0, 0))
         else:
             start = (small if len(value) < _SECTOR else large).add(value)
-            entries.append(_entry(name, 2, left, right, _FREE, start, len(value)))
+            entries.append(_entry(name, _STREAM, left, right, _FREE, start, len(value)))
         return len(entries) - 1
 
     top = add(root)
@@ -67,8 +84,8 @@ def compound_file(root: Storage) -> bytes:
     used = len(large.links)
     fats = -(-used // (_SECTOR // 4 - 1))
     if fats > _HEADER_FATS:
-        raise ValueError("an attached mail is larger than the limit of 450 MB")
-    header = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + struct.pack("<16x5H6x", 0x3E, 4, 0xFFFE, 12, 6)
+        raise ValueError("it is larger than the limit of 450 MB for a compound file with others in it")
+    header = SIGNATURE + struct.pack("<16x5H6x", 0x3E, 4, 0xFFFE, 12, 6)
     header += struct.pack("<3I4x", len(directory) // _SECTOR, fats, directory_start)
     header += struct.pack("<5I", _SECTOR, mini_start, len(mini_fat) // _SECTOR, _END, 0)
     header += _table(list(range(used, used + fats)), 4 * _HEADER_FATS)

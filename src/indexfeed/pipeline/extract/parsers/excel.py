@@ -1,11 +1,14 @@
 """Excel's formats. Tika gives the cells as they are displayed, and another reader gives what they store."""
 
 import re
+import struct
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from io import BytesIO, StringIO
 from itertools import chain
+from zipfile import BadZipFile
 
 from indexfeed.model.content import media_types as types
 from indexfeed.model.content.no_text import ENCRYPTED
@@ -16,12 +19,16 @@ from indexfeed.pipeline.extract.parsers.ooxml.workbook import Workbook
 from indexfeed.pipeline.extract.parsers.package import Package
 from indexfeed.pipeline.extract.parsers.sheets import stored_form, with_stored_values
 from indexfeed.pipeline.extract.parsers.tika import library, xhtml
+from indexfeed.pipeline.extract.parsers.tika.embedded import without_embedded_parts
 from indexfeed.pipeline.extract.parsers.tika.formats import read_with_tika
 
 _MOST_ROWS = 100_000
 """Beyond that, cells are given only as they are stored. Tika would take thrice the time and memory."""
 _LAST_DAY = 2_950_000
 """In days since 1900 or 1904. A later one could fall after the year 9999, where Python's dates end."""
+_BARE_WORKBOOK = b"\x09"
+"""Excel 2 to 4 write their records without a container."""
+_BEGIN_RECORDS, _END_RECORD = (0x009, 0x209, 0x409, 0x809), 0x00A
 _ZERO_CELL = re.compile(r"(?m)(?:^|\t)0(?=\t|$)")
 
 
@@ -29,6 +36,7 @@ class Excel(Parser):
     """XLSX. Tika is asked only if a number has a format, since it takes ten times as long on a small file."""
 
     mime_types = (types.XLSX,)
+    version = 2
 
     def parse(self, file: RawFile) -> Parsed:
         if is_encrypted(file):
@@ -37,8 +45,9 @@ class Excel(Parser):
         sheets, linked = list(Workbook(package).sheets()), Linked(package, file)
         displayed: dict[str, str] = {}
         if any(sheet.has_formats for sheet in sheets) and sum(len(sheet.rows) for sheet in sheets) <= _MOST_ROWS:
-            with suppress(ValueError):  # as for a strict file. Its cells are then given as they are stored
-                displayed = xhtml.cells_by_sheet(library.extract(file.data).xhtml)
+            # Tika fails on a strict file, or on a damaged part. The cells are then given as they are stored.
+            with suppress(ValueError, BadZipFile, zlib.error):
+                displayed = xhtml.cells_by_sheet(library.extract(without_embedded_parts(file.data)).xhtml)
         sections = []
         for page, sheet in enumerate(sheets, 1):
             cells = (sheet.has_formats and displayed.get(sheet.name)) or "\n".join(sheet.rows)
@@ -52,9 +61,12 @@ class BinaryExcel(Parser):
     """XLSB, and XLS from Excel 2 on."""
 
     mime_types = (types.XLS, types.XLSB)
+    version = 2
 
     def parse(self, file: RawFile) -> Parsed:
-        parsed = read_with_tika(file.data, has_sheets=True)
+        if file.data.startswith(_BARE_WORKBOOK):
+            _check_end(file.data)
+        parsed = read_with_tika(file, has_sheets=True)
         sections, names = _by_sheet(parsed.sections)
         if not names:
             return parsed
@@ -66,6 +78,21 @@ class BinaryExcel(Parser):
                 section.text = _ZERO_CELL.sub("", section.text)
         parsed.text = with_stored_values(sections, [stored.get(name, []) for name in names])
         return parsed
+
+
+def _check_end(records: bytes) -> None:
+    """Tika reads a cut-off file without complaint. A workbook's sheets and a sheet's charts have ends of their own."""
+    at = depth = 0
+    while at + 4 <= len(records):
+        kind, size = struct.unpack_from("<HH", records, at)
+        at += 4 + size
+        if kind in _BEGIN_RECORDS:
+            depth += 1
+        elif kind == _END_RECORD:
+            depth -= 1
+            if not depth:
+                return
+    raise ValueError("it is cut off or damaged: its last record is missing")
 
 
 def _by_sheet(sections: Sequence[Section]) -> tuple[list[Section], list[str]]:

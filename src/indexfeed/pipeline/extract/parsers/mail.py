@@ -16,6 +16,7 @@ _BODIES: dict[str, Parser] = {types.HTML: Html(), "text/rtf": RichText()}
 
 class Mail(Parser):
     mime_types = (types.EML,)
+    version = 2
     attachments = Eml()
 
     def parse(self, file: RawFile) -> Parsed:

@@ -12,6 +12,7 @@ _WHOLE_FILES = ("Package", "CONTENTS", "package_stream")
 
 class OleObject(Parser):
     mime_types = (types.OLE,)
+    version = 2
 
     def parse(self, file: RawFile) -> Parsed:
         ole = open_compound_file(file.data)
@@ -21,7 +22,7 @@ class OleObject(Parser):
         for stream in _WHOLE_FILES:
             if ole.exists(stream) and (text := file.text_of(ole.openstream(stream).read(), "")):
                 return Parsed(text)
-        return read_with_tika(file.data)
+        return read_with_tika(file)
 
 
 def _unwrapped(stream: bytes) -> tuple[str, bytes]:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -59,14 +59,14 @@ def link_ids(package: Package, part: str, element: str) -> list[str]:
 class Linked:
     """Reads the charts, diagrams, comments and embedded files that parts link to, each once."""
 
-    def __init__(self, package: Package, file: RawFile) -> None:
+    def __init__(self, package: Package, file: RawFile, read_elsewhere: Iterable[str] = ()) -> None:
         self._package = package
         self._file = file
-        self._read: set[str] = set()
+        self._read = set(read_elsewhere)
 
-    def texts(self, part: str) -> Iterator[str]:
-        for _, role, target in links_of(self._package, part):
-            if target in self._read:
+    def texts(self, part: str, deleted_ids: Container[str] = ()) -> Iterator[str]:
+        for id, role, target in links_of(self._package, part):
+            if target in self._read or id in deleted_ids:
                 continue
             with self._package.passing_over(target):
                 if role in _WITH_TEXT:

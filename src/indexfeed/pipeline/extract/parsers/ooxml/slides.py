@@ -30,6 +30,7 @@ _PROMPTS = ("title", "ctrTitle", "subTitle", "body", "obj", "chart", "tbl", "cli
 
 class PowerPoint(Parser):
     mime_types = (types.PPTX,)
+    version = 2
 
     def parse(self, file: RawFile) -> Parsed:
         if is_encrypted(file):
@@ -80,6 +81,7 @@ def _shapes(package: Package, part: str, prompts: Container[str] = ()) -> str:
 
 class Visio(Parser):
     mime_types = (types.VSDX,)
+    version = 2
 
     def parse(self, file: RawFile) -> Parsed:
         package = Package(file.data)

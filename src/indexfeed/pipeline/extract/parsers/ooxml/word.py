@@ -8,6 +8,7 @@ from indexfeed.model.content import media_types as types
 from indexfeed.model.content.no_text import ENCRYPTED
 from indexfeed.model.contracts.parser import Parsed, Parser, RawFile
 from indexfeed.pipeline.extract.parsers.marks import HEADING, HEADING_END, NEXT_PAGE, NO_PAGE, sections_of
+from indexfeed.pipeline.extract.parsers.ooxml.deletions import Deletions
 from indexfeed.pipeline.extract.parsers.ooxml.numbering import Numbering
 from indexfeed.pipeline.extract.parsers.ooxml.parts import (
     TEXT,
@@ -28,6 +29,7 @@ _BODY_TEXT = "9"
 
 class Word(Parser):
     mime_types = (types.DOCX,)
+    version = 2
 
     def parse(self, file: RawFile) -> Parsed:
         if is_encrypted(file):
@@ -41,9 +43,10 @@ class Word(Parser):
         if pages == 1 or package.values("docprops/app.xml").get("Pages") != [str(pages)]:
             body = body.replace(NEXT_PAGE, "")
         asides = sorted(filter(_ASIDES.fullmatch, package.names))
-        linked = Linked(package, file)
-        texts = [text_of(package.open(name), TEXT) for name in asides]
-        texts += [text for name in (main, *asides) for text in linked.texts(name)]
+        linked = Linked(package, file, read_elsewhere=asides)
+        deletions = Deletions(package, [main, *sorted(asides, key=lambda name: "comments" in name)])
+        texts = [deletions.text_without_deleted_notes(name) for name in asides]
+        texts += [text for name in (main, *asides) for text in linked.texts(name, deletions.link_ids(name))]
         return with_properties(package, sections_of(body + NO_PAGE + once_each(texts)))
 
 

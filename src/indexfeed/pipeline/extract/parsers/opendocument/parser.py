@@ -29,6 +29,7 @@ _EMBEDDED_FILE = re.compile(r"object[^/]*")
 
 class OpenDocument(Parser):
     mime_types = (types.ODT, types.ODS, types.ODP, types.ODG, types.ODF)
+    version = 2
 
     def parse(self, file: RawFile) -> Parsed:
         package = Package(file.data if file.data.startswith(b"PK") else _zipped(file.data))

@@ -14,7 +14,7 @@ _EMBEDDED = ("package-entry", "embedded", "attachment-entry")
 # Outlook's recipients include the blind copies, which are not for every reader.
 _RECIPIENTS = re.compile(r"(?s)<dt>(?:Recipients|Bcc)</dt>\s*<dd>.*?</dd>")
 _MADE_UP_NAME = re.compile(
-    r"\A<h1>(?:[^<]*\.(?:png|jpe?g|gif|tiff?|bmp|[ew]mf|pict|bin|unknown)|(?:file)?_?\d+[.\w]*)</h1>"
+    r"\A<h1>(?:[^<]*\.(?:png|jpe?g|gif|tiff?|bmp|[ew]mf|pict|bin|unknown)|(?:file|UNKNOWN-|MBD)?_?\d+[.\w]*)</h1>"
 )
 _ALT_TEXT = re.compile(r'<img [^>]*?alt="(?!image\d+\.\w+")([^"]+)"[^>]*>')
 _INLINE = re.compile(r"</?(?:a|b|i|u|s|em|strong|span|sub|sup|strike|small|code)(?: [^>]*)?>")

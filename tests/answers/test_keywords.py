@@ -170,15 +170,15 @@ TEXTS = {
     "ru": "Книги лежат на столе",
     "fr": "Les chevaux sont dans la cour",
     "rice": "ฉันชอบกินข้าวผัดมาก",
-    "news": "วันนี้มีข่าวสำคัญ",
+    "th": "วันนี้มีข่าวสำคัญ",
     "ko": "서울에서 회의가 열렸습니다",
     "ja": "データベースサーバーを東京で再起動した",
-    "new": "Something new",
+    "more": "Most of the houses",
 }
 QUERIES = {
-    "haus": "de", "Häusern": "de", '"haus am fluss"': "de", "content:verkaufen": "de", "книга": "ru", "стол": "ru",
-    "кни*": "ru", "cheval": "fr", "ข้าว": "rice", "ข่าว": "news", "สำคัญ": "news", "서울": "ko", "회의": "ko",
-    "サーバー": "ja", "東京": "ja", "データ*": "ja", "house": "en", "news": "en", "connection": "en",
+    "haus": "de", "Häusern": "de", '"haus am fluss"': "de", "content:verkaufte": "de", "книга": "ru", "стол": "ru",
+    "кни*": "ru", "cheval": "fr", "ข้าว": "rice", "ข่าว": "th", "สำคัญ": "th", "서울": "ko", "회의": "ko",
+    "サーバー": "ja", "東京": "ja", "データ*": "ja", "mosten": "", "news": "en", "connection": "en",
 }  # fmt: skip
 
 

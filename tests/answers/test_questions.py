@@ -24,7 +24,8 @@ def wrong(document):
 
 
 def manual(library, readers="ann"):
-    text = f"{filler(60, 1)} To reset the boiler, hold the red button. {filler(60, 2)} Drain the boiler yearly. {filler(30, 3)}"
+    text = f"{filler(60, 1)} To reset the boiler, hold the red button. {filler(60, 2)} Drain the boiler yearly. "
+    text += filler(30, 3)
     library.shelve("manual", text, "Handbook", "Doe", readers)
     return text
 

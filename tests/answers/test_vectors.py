@@ -9,6 +9,8 @@ from indexfeed.job import embedding
 from tests.answers.conftest import Library, filler
 from tests.embedders.default_model import need_default_model
 
+GUID = "11111111-2222-3333-4444-555555555555"
+
 
 def passages_embedded(service):
     texts = [text for text in service.texts if text != embedding._PROBE]
@@ -17,7 +19,7 @@ def passages_embedded(service):
 
 
 def stock(library):
-    library.shelve("car", "automobile")
+    library.shelve("c", "automobile")
     library.shelve("long", f"{filler(100, 1)}\n\n{'physician ' * 70}\n\n{filler(100, 2)}", "Notes")
     library.shelve("van", "The van", author="Roe")
 
@@ -26,7 +28,7 @@ def test_a_question_finds_what_has_none_of_its_words(embedded):
     stock(embedded)
     assert embedded.sync().vectors.embedded > 10
 
-    assert embedded.passages("car")[0].id == embedded.found("car", mode="best")[0] == "car"
+    assert embedded.passages("car")[0].id == embedded.found("car", mode="best")[0] == "c"
     assert "physician" in embedded.passages("doctor")[0].text
     assert embedded.found("car") == []
     assert {one.id for one in embedded.passages("car author:roe")} == {"van"}
@@ -57,7 +59,7 @@ def test_a_revoked_or_deleted_document_is_not_found_by_meaning(embedded):
     stock(embedded)
     embedded.sync()
 
-    embedded.sql("UPDATE article SET banned = 'ann' WHERE id = 'long'; DELETE FROM article WHERE id = 'car'")
+    embedded.sql("UPDATE article SET banned = 'ann' WHERE id = 'long'; DELETE FROM article WHERE id = 'c'")
     embedded.sync()
 
     assert {one.id for one in embedded.passages("car doctor")} == {"van"}
@@ -125,7 +127,7 @@ def test_a_changed_model_never_mixes_with_the_old_one(embedded, service, monkeyp
     assert embedded.json("status")["without_vectors"] == 3
 
     assert embedded.sync().vectors.embedded == total
-    assert (embedded.passages("car")[0].id, embedded.load().verify().status) == ("car", "ok")
+    assert (embedded.passages("car")[0].id, embedded.load().verify().status) == ("c", "ok")
 
 
 def test_a_sync_notices_a_swapped_model_when_it_has_text_to_embed(local, service):
@@ -158,7 +160,7 @@ def test_vectors_do_not_bring_back_what_a_sync_changed_meanwhile(embedded, servi
     def sync_meanwhile(texts):
         if "automobile" in texts:
             service.fault = lambda texts: None
-            embedded.sql("DELETE FROM article WHERE id = 'car'; UPDATE article SET readers = 'bob' WHERE id = 'van'")
+            embedded.sql("DELETE FROM article WHERE id = 'c'; UPDATE article SET readers = 'bob' WHERE id = 'van'")
             embedded.shelve("long", "Now short")
             assert "another process" in embedded.json("sync")["vectors"]["note"]
 
@@ -176,7 +178,7 @@ def test_an_embedder_can_be_added_to_a_filled_index(embedded):
     embedded.job["embedding"] = settings
     assert "no vectors have been made yet" in embedded.search("van", mode="best").notes[0]
 
-    assert (embedded.sync().updated, embedded.passages("car")[0].id) == (0, "car")
+    assert (embedded.sync().updated, embedded.passages("car")[0].id) == (0, "c")
 
 
 def test_verify_finds_and_repairs_a_damaged_or_lost_cache(local, service):
@@ -195,7 +197,7 @@ def test_verify_finds_and_repairs_a_damaged_or_lost_cache(local, service):
     shutil.rmtree(local.folder / ".indexfeed/vectors")
     assert (local.found("van", mode="best"), local.json("verify", status=3)["without_vectors"]) == (["van"], 3)
     local.sync()
-    assert local.passages("car")[0].id == "car"
+    assert local.passages("car")[0].id == "c"
 
 
 def test_the_vectors_of_deleted_text_leave_the_cache(local, service):
@@ -243,14 +245,14 @@ def test_jsonl_carries_passages_and_vectors(local, service):
     upserts, vectors = ({one["id"]: one for one in lines if one["op"] == op} for op in ("upsert", "vectors"))
 
     assert [one["op"] for one in lines] == ["upsert"] * 3 + ["vectors"] * 3 + ["acl"] * 3
-    assert upserts["car"]["passages"] == [{"text": "automobile", "heading": None, "page": None}]
+    assert upserts["c"]["passages"] == [{"text": "automobile", "heading": None, "page": None}]
     assert len(upserts["long"]["passages"]) == len(vectors["long"]["vectors"]) > 10
-    assert vectors["car"]["vectors"] == [pytest.approx(service.vector("car"), abs=0.01)]
+    assert vectors["c"]["vectors"] == [pytest.approx(service.vector("car"), abs=0.01)]
     assert local.load().verify().status == "ok"
 
 
 def test_a_target_that_takes_no_vectors_refuses_the_table(local):
-    local.job |= {"embedding": {}, "target": {"type": "graph", "tenant": "t", "client_id": "c", "connection": "abc"}}
+    local.job |= {"embedding": {}, "target": {"type": "graph", "tenant": GUID, "client_id": GUID, "connection": "abc"}}
     local.job["target"]["client_secret"] = "s"
 
     assert "takes no vectors" in local.error("check")

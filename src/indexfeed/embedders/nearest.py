@@ -43,7 +43,7 @@ def nearest_keys(rows: "Rows", vector: NDArray[np.int8], limit: int, readable: R
     wanted = max(_COMPARED_IN_FULL, limit)
     candidates = None if count <= _FEW else _by_asking(rows, bits, wanted, readable, count)
     if candidates is None:
-        candidates = _by_listing(rows, bits, wanted, readable)
+        candidates = _by_listing(rows, bits, readable)
     values = rows.records["values"][candidates].astype(np.float32)
     lengths = np.sqrt(np.einsum("ij,ij->i", values, values)) * np.linalg.norm(vector.astype(np.float32))
     cosines = np.einsum("ij,j->i", values, vector.astype(np.float32)) / lengths.clip(min=1)
@@ -51,13 +51,13 @@ def nearest_keys(rows: "Rows", vector: NDArray[np.int8], limit: int, readable: R
     return dict(zip(rows.keys[candidates[best]].tolist(), cosines[best].tolist(), strict=True))
 
 
-def _by_listing(rows: "Rows", bits: NDArray[np.uint64], wanted: int, readable: ReadableKeys) -> RowNumbers:
+def _by_listing(rows: "Rows", bits: NDArray[np.uint64], readable: ReadableKeys) -> RowNumbers:
     """For a reader of few passages: lists all of them."""
     found = np.unique(rows.find(readable.all()))
     found = found[found >= 0]
     if len(found) <= _FEW:
         return found
-    return found[np.argpartition(_distances(rows.bits[found], bits), wanted)[:wanted]]
+    return found[np.argpartition(_distances(rows.bits[found], bits), _FEW)[:_FEW]]
 
 
 def _by_asking(
@@ -65,7 +65,7 @@ def _by_asking(
 ) -> RowNumbers | None:
     """For a reader of many: asks about the nearest, and then about ever more, until enough are readable.
 
-    That gives the same rows as listing. It returns None once listing would be quicker.
+    No readable row that is nearer than those is left out. It returns None once listing would be quicker.
     """
     asked = wanted * len(rows.keys) // count * 5 // 4
     if asked * _COST_OF_ASKING > count:

@@ -26,6 +26,7 @@ class VectorFill:
         self.embedding = Embedding(components)
         self._target = self.embedding.target
         self._probed = -float("inf")
+        self._refusal = ""
 
     def run(self, tidy: bool) -> None:
         model = self.embedding.recorded_model()
@@ -49,7 +50,9 @@ class VectorFill:
                 break
         if waiting:
             self.report.status, self.report.waiting = "partial", waiting
-            self.report.note = f"{waiting:,} documents still lack vectors; the next complete sync tries again"
+            self.report.note = (
+                f"{waiting:,} documents still lack vectors; the next complete sync tries again{self._refusal}"
+            )
         is_old = 0 < cache.state.tidied < time.time() - _WEEK
         if is_old or cache.size > 2 * cache.state.rows_when_tidied:
             cache.tidy(self._used_keys())
@@ -64,7 +67,8 @@ class VectorFill:
             for documents in batched_by_bytes(found, lambda one: len(one.texts), _PASSAGES_AT_ONCE):
                 vectors = self._vectors_of(documents, model, cache)
                 self._require_the_ledgers_index()
-                self._target.add_vectors(model.id, documents, vectors)
+                for reason in self._target.add_vectors(model.id, documents, vectors):
+                    self._refusal = f". The target refused some: {reason}"
                 done += len(documents)
                 self._control.progress("vectors", done, expected)
         return done

@@ -25,12 +25,11 @@ def ask(components: Components, target: Searchable, typed: Query, filter: Query)
     for part in query.parts if isinstance(query, AllOf) else (query,):
         if bound := _binding(part):
             (phrases if _is_phrases(bound) else binding).append(bound)
-    if filter != Everything():
-        binding.append(filter)
-    question = Question(tuple(_words(query)), _all_of(binding), _all_of(phrases))
+    filters = [] if filter == Everything() else [filter]
+    question = Question(tuple(_words(query)), _all_of([*binding, *filters]), _all_of(phrases))
     text = " ".join(one.text for one in _words(plain))
     if not any(map(str.isalnum, text)):  # it then means what it does in the default mode
-        return Question((), _all_of([query, filter])), []
+        return Question((), _all_of([query, *filters])), []
     if components.embedder is None:
         return question, []
     from indexfeed.job.embedding import Embedding  # it brings NumPy

@@ -135,7 +135,7 @@ class JsonlTarget(Target[JsonlSettings], Listable, TakesVectors):
         for lines in batched(self._upserts_besides(vectors.model), _DOCUMENTS_AT_ONCE):
             yield [Unembedded(line.texts(), line) for line in lines if line.passages]
 
-    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> None:
+    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> list[str]:
         lines = []
         for document, its_vectors in zip(documents, vectors, strict=True):
             line: _UpsertLine = document.place
@@ -145,6 +145,7 @@ class JsonlTarget(Target[JsonlSettings], Listable, TakesVectors):
             self._open().write(msgspec.json.Encoder().encode_lines(lines))
             self._open().flush()
             self._release()
+        return []
 
     def vector_keys(self) -> Iterator[Sequence[int]]:
         for lines in batched(self._upserts_besides("?"), _DOCUMENTS_AT_ONCE):

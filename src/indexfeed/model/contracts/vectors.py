@@ -68,8 +68,8 @@ class TakesVectors(ABC):
         """Those documents, in batches."""
 
     @abstractmethod
-    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> None:
-        """Each document gets one vector for each text. A document that has changed since is left as it is."""
+    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> list[str]:
+        """Each document gets one vector for each text, unless it has changed since. Returns why any were refused."""
 
     @abstractmethod
     def vector_keys(self) -> Iterator[Sequence[int]]:

@@ -26,7 +26,6 @@ WITH_TEXT, VECTOR_ONLY = "text", "vector"
 """A passage's `kind`. The second is for a document that is its own passage."""
 _NEEDS_SPLITTING = re.compile(f"[\u30a1-\u30ff\uff66-\uff9f\uac00-\ud7a3{SOUTHEAST_ASIAN}]")
 """Katakana, Hangul, Thai and its neighbours, of which the engines' tokenizer takes a whole run for one word."""
-_NOT_IN_XML = re.compile("[\0\ufffe\uffff]")
 _decode_place = msgspec.json.Decoder(tuple[str | None, int | None]).decode
 
 
@@ -102,9 +101,8 @@ def passage_in(values: Values) -> Passage | None:
 
 
 def _passage_values(document: Document, passage: Passage, language: str | None) -> Values:
-    """Solr gets them in XML along with their vectors, so they must hold nothing that XML cannot."""
-    text, context = (_NOT_IN_XML.sub(" ", one) for one in (passage.text, context_of(document, passage)))
-    place = _NOT_IN_XML.sub(" ", msgspec.json.encode((passage.heading, passage.page)).decode())
+    text, context = passage.text, context_of(document, passage)
+    place = msgspec.json.encode((passage.heading, passage.page)).decode()
     values = {"kind": WITH_TEXT, "text": text, "context": context, "place": place}
     if language:
         values["language"] = language

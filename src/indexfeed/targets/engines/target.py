@@ -178,8 +178,8 @@ class EngineTarget(Target[S], Shareable, SearchableIndex, Filterable, Rebuildabl
     def unembedded(self, vectors: Vectors) -> Iterator[Sequence[Unembedded]]:
         return self._vectors.unembedded(vectors)
 
-    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> None:
-        self._vectors.add(model, documents, vectors)
+    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> list[str]:
+        return self._vectors.add(model, documents, vectors)
 
     def vector_keys(self) -> Iterator[Sequence[int]]:
         return self._vectors.keys()

@@ -58,16 +58,15 @@ class VectorWriter:
                     yield [Unembedded(self._texts(held), (id, held)) for id, held in batch]
             self.server.refresh()
 
-    def add(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> None:
+    def add(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> list[str]:
         """A patch names no permission, and applies only to the version that was read."""
         actions = []
         for document, its_vectors in zip(documents, vectors, strict=True):
             id, held = document.place
             patch = with_vectors(listed(held.get(PASSAGES)), model, its_vectors)
             actions.append(Action("patch", id, patch, version=held[VERSION]))
-        faults = [fault for fault in self.writing.send(actions) if isinstance(fault, Rejected) and fault != CHANGED]
-        if len(faults) == len(actions) > 1:
-            raise TargetError(f"the engine refuses vectors: {faults[0].reason}")
+        faults = self.writing.send(actions)
+        return [fault.reason for fault in faults if isinstance(fault, Rejected) and fault != CHANGED]
 
     def keys(self) -> Iterator[list[int]]:
         if self.names.holds_passages(self.mapper.schema()):

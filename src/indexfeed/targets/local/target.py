@@ -160,8 +160,9 @@ class LocalTarget(Target[LocalSettings], Listable, SearchableIndex, Rebuildable,
             if snapshot:
                 yield from vector_keys.unembedded(snapshot, self.context.job, self.settings, vectors)
 
-    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> None:
+    def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> list[str]:
         """The cache has them already, and searches read them there."""
+        return []
 
     def vector_keys(self) -> Iterator[Sequence[int]]:
         with self._reading() as snapshot:

@@ -50,8 +50,8 @@ class Ranking:
         """The best first, each with its best passage if one was found. It is the same for every page of hits."""
         words, meaning = self._signals(_DOCUMENTS, 1)
         # A whole document can have words that its passages lack, such as its author's name.
-        whole = _scaled(self._view.ranked(self.by_words, DEPTH))
-        by_words = _best_of([*whole.items(), *_scaled(_by_document(words)).items()])
+        whole = _on_scale_of(words, self._view.ranked(self.by_words, DEPTH))
+        by_words = _best_of([*whole.items(), *_by_document(words).items()])
         scores = _fused(by_words, _by_document(meaning))
         exact: list[Candidate] = []
         for code, keys in self._rare_codes():
@@ -95,6 +95,13 @@ class Ranking:
         own = All(within=[scope.own, Lowering(view.catalog).lower(code)])
         passages = All(within=[scope.passages, Lowering(view.passage_catalog).lower(code)])
         return view.by_words(self.terms, scope._replace(own=own, passages=passages), _RARE)
+
+
+def _on_scale_of(passages: Sequence[Candidate], whole: Mapping[Key, float]) -> dict[Key, float]:
+    """A document that is its own passage has both scores, and so shows how the two compare."""
+    ratios = (one.score / whole[one.key] for one in passages if one.passage is None and whole.get(one.key))
+    ratio = next(ratios, 1.0)
+    return {key: score * ratio for key, score in whole.items()}
 
 
 def _fused(words: Mapping[K, float], meaning: Mapping[K, float]) -> dict[K, float]:

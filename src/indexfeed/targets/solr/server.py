@@ -123,6 +123,8 @@ class SolrServer(Server):
 
     def send(self, actions: Sequence[Action], encoded: Sequence[bytes]) -> Sent:
         self._check_fields()
+        if any(action.version for action in actions) and self._fields(["set"]):
+            raise TargetError('the schema has a field "set" or "*", so Solr would take vectors for a new document')
         self._has_deleted = self._has_deleted or any(action.verb == "delete" for action in actions)
         update = Update(self._api, self._name, self._settings.pipeline)
         return Sent(update.send(actions, encoded), update.repeated)

@@ -17,7 +17,6 @@ from indexfeed.targets.solr.layout import SolrSchema
 from indexfeed.targets.solr.recipes import SORTED, sort_key
 
 _PATCHES = b'<?xml version="1.1" encoding="UTF-8"?><add>%b</add>'  # 1.0 cannot hold control characters
-_ANY_VERSION = 1  # but the document must exist
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9 _.,:@/=-]")
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 _OUT_OF_REACH = Rejected("its id holds U+FFFE or U+FFFF, so its permissions in Solr could never be changed")
@@ -27,8 +26,10 @@ _encode = msgspec.json.Encoder().encode
 def command(action: Action, layout: SolrSchema) -> bytes:
     if action.values is None:
         return b'"delete":{"id":%b}' % _encode(action.id)
+    if action.version:
+        return _patch_with_children(action, action.values, layout.key)
     if action.verb == "patch":
-        return _patch(action.id, action.values, layout.key, action.version or _ANY_VERSION)
+        return _patch(action.id, action.values, layout.key)
     values = {name: value for name, value in action.values.items() if value not in ([], ())}
     if any(isinstance(value, dict) for value in values.values()):
         raise TypeError("Solr would take a dict for a child document or an atomic update")
@@ -40,24 +41,20 @@ def command(action: Action, layout: SolrSchema) -> bytes:
     return b'"add":{"doc":%b}' % _encode(values | {layout.key: action.id})
 
 
-def _patch(id: str, values: Values, key: str, version: int) -> bytes:
+def _patch(id: str, values: Values, key: str) -> bytes:
     """In XML. In JSON, `{"set": …}` is a child document if the schema has a field `set` or `*`, and replaces it all."""
-    fields = [f'<field name="{_xml(key)}">{_xml(id)}</field>', f'<field name="_version_">{version}</field>']
+    fields = [f'<field name="{_xml(key)}">{_xml(id)}</field>', '<field name="_version_">1</field>']  # it must exist
     for name, value in values.items():
         start = f'<field name="{_xml(name)}" update="set"'
-        if name == PASSAGES:
-            fields.append(f"{start}>{''.join(map(_child, as_children(id, value, key)))}</field>")
-        else:
-            fields += [f"{start}>{_xml(one)}</field>" for one in listed(value)] or [f'{start} null="true"/>']
+        fields += [f"{start}>{_xml(one)}</field>" for one in listed(value)] or [f'{start} null="true"/>']
     return f"<doc>{''.join(fields)}</doc>".encode()
 
 
-def _child(values: Values) -> str:
-    fields = []
-    for name, value in values.items():
-        texts = map(str, value) if isinstance(value, list) else [_xml(value)]  # a list is a vector
-        fields += [f'<field name="{name}">{text}</field>' for text in texts]
-    return f"<doc>{''.join(fields)}</doc>"
+def _patch_with_children(action: Action, values: Values, key: str) -> bytes:
+    """In JSON, since XML cannot set children. The sender must rule out a field `set`."""
+    values = values | {PASSAGES: as_children(action.id, values[PASSAGES], key)}
+    changes = {name: {"set": value} for name, value in values.items()}
+    return b'"add":{"doc":%b}' % _encode({key: action.id, "_version_": action.version, **changes})
 
 
 def _xml(value: object) -> str:

@@ -25,6 +25,7 @@ from indexfeed.model.contracts.vectors import ReadableKeys
 
 _STATE = "state.json"
 _ROWS_AT_ONCE = 20_000
+_FEEDBACK = 0.75  # the usual weight in Rocchio's method
 _KEY = np.dtype("<u8")
 
 
@@ -77,6 +78,13 @@ class VectorCache:
     def lacking(self, keys: Sequence[int]) -> Sequence[int]:
         absent = np.array(keys, _KEY)[self._rows.find(keys) < 0].tolist()
         return [key for key in absent if key not in self._added]
+
+    def moved_towards(self, vector: bytes, keys: Sequence[int]) -> bytes:
+        rows = np.array([np.frombuffer(one, np.int8) for one in (vector, *self.get(keys).values())], np.float32)
+        if len(rows) == 1:
+            return vector
+        own, *others = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        return quantised((own + _FEEDBACK * np.mean(others, axis=0))[None])[0]
 
     def nearest(self, vector: bytes, limit: int, readable: ReadableKeys) -> dict[int, float]:
         return nearest_keys(self._rows, np.frombuffer(vector, np.int8), limit, readable)
@@ -184,6 +192,14 @@ class VectorCache:
                 file.write(rows.tobytes())
                 file.flush()
                 os.fsync(file.fileno())
+
+
+def quantised(values: NDArray[np.float32]) -> list[bytes]:
+    """Each row as a vector of signed bytes. A row of zeros gets a direction, since the engines refuse it otherwise."""
+    largest = np.abs(values).max(axis=1, keepdims=True)
+    scaled = np.rint(values / np.where(largest, largest, 1) * 127).astype(np.int8)
+    scaled[~scaled.any(axis=1), 0] = 127
+    return [row.tobytes() for row in scaled]
 
 
 @lru_cache(2)

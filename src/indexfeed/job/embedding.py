@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 import numpy as np
 
-from indexfeed.embedders.cache import VectorCache
+from indexfeed.embedders.cache import VectorCache, quantised
 from indexfeed.job.components import Components
 from indexfeed.model.contracts.vectors import Meaning, TakesVectors
 from indexfeed.model.digest import digest
@@ -127,9 +127,7 @@ class Embedding:
             )
         if not np.isfinite(values).all():
             raise EmbedderError("the embedder gave a vector that holds something other than numbers")
-        values[~values.any(axis=1), 0] = 1  # the engines refuse a vector without a direction
-        scaled = np.rint(values / np.abs(values).max(axis=1, keepdims=True) * 127).astype(np.int8)
-        return [row.tobytes() for row in scaled]
+        return quantised(values)
 
 
 @contextmanager

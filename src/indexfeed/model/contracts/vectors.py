@@ -33,6 +33,9 @@ class Vectors(Protocol):
     def lacking(self, keys: Sequence[int]) -> Sequence[int]:
         """Those of `keys` that have no vector."""
 
+    def moved_towards(self, vector: bytes, keys: Sequence[int]) -> bytes:
+        """`vector`, turned part of the way to the mean of those of these vectors that it has."""
+
     def nearest(self, vector: bytes, limit: int, readable: ReadableKeys) -> dict[int, float]:
         """The `limit` readable keys that are nearest to `vector`, each with its cosine."""
 

@@ -8,7 +8,7 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from indexfeed.model.content.document import Document, Passage
-from indexfeed.model.content.passages import context_of, is_split, passages_of
+from indexfeed.model.content.passages import context_of, is_split, passages_of, vector_key
 from indexfeed.model.content.standard_fields import as_text
 from indexfeed.model.content.table import DocumentTable
 from indexfeed.targets.engines.naming import LANGUAGE, MODEL, SPLIT, TWINS
@@ -20,7 +20,7 @@ from indexfeed.targets.searching.words import BY_NAME_ONLY
 PASSAGE_RECIPES: dict[str, Recipe] = {
     **dict.fromkeys(("text", "context", "own_text", "own_context"), "prose"),
     **dict.fromkeys(("kind", "language"), "keyword"),
-    **dict.fromkeys(("place", "check"), "stored"),
+    **dict.fromkeys(("place", "key", "check"), "stored"),
 }
 WITH_TEXT, VECTOR_ONLY = "text", "vector"
 """A passage's `kind`. The second is for a document that is its own passage."""
@@ -64,20 +64,18 @@ def stemmed_in(language: str, text: str) -> str:
     return " ".join(stems_of(text, language))
 
 
-def with_vectors(passages: Sequence[Values], model: str, vectors: Sequence[bytes]) -> Values:
+def with_vectors(passages: Sequence[Values], model: str, texts: Sequence[str], vectors: Sequence[bytes]) -> Values:
     """The patch that gives a document its vectors, in place of any that it has."""
     plain = [without_vector(passage) for passage in passages if passage.get("kind") == WITH_TEXT]
-    return {
-        MODEL: model,
-        PASSAGES: [
-            passage | {vector_field(model): array("b", vector).tolist(), "check": xxh3_64_hexdigest(vector)}
-            for passage, vector in zip(plain or [{"kind": VECTOR_ONLY}], vectors, strict=True)
-        ],
-    }
+    embedded = []
+    for passage, text, vector in zip(plain or [{"kind": VECTOR_ONLY}], texts, vectors, strict=True):
+        about = {"key": str(vector_key(text)), "check": xxh3_64_hexdigest(vector)}
+        embedded.append(passage | about | {vector_field(model): array("b", vector).tolist()})
+    return {MODEL: model, PASSAGES: embedded}
 
 
 def without_vector(passage: Values) -> Values:
-    return {name: value for name, value in passage.items() if name in PASSAGE_RECIPES and name != "check"}
+    return {name: value for name, value in passage.items() if name in PASSAGE_RECIPES and name not in ("key", "check")}
 
 
 def are_intact(sent: Sequence[Values], held: Sequence[Values], model: str | None, has_vectors: bool) -> bool:

@@ -121,7 +121,7 @@ class PassageHit(NamedTuple):
     """The document's."""
     score: float
     values: Values
-    """Its `text` and its `place`, if it has them."""
+    """Its `text`, its `place` and the `key` of its vector, if it has them."""
 
 
 class Server(ABC):

@@ -63,7 +63,7 @@ class VectorWriter:
         actions = []
         for document, its_vectors in zip(documents, vectors, strict=True):
             id, held = document.place
-            patch = with_vectors(listed(held.get(PASSAGES)), model, its_vectors)
+            patch = with_vectors(listed(held.get(PASSAGES)), model, document.texts, its_vectors)
             actions.append(Action("patch", id, patch, version=held[VERSION]))
         faults = self.writing.send(actions)
         return [fault.reason for fault in faults if isinstance(fault, Rejected) and fault != CHANGED]

@@ -145,4 +145,8 @@ def _label(kind: Kind, value: object) -> str:
 
 
 def _candidates(hits: Sequence[PassageHit]) -> list[Candidate]:
-    return [Candidate(hit.id, passage_in(hit.values), hit.score) for hit in hits]
+    candidates = []
+    for hit in hits:
+        key = str(hit.values.get("key"))
+        candidates.append(Candidate(hit.id, passage_in(hit.values), hit.score, int(key) if key.isdecimal() else None))
+    return candidates

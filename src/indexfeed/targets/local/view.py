@@ -93,7 +93,9 @@ class LocalView(IndexView):
         nearness = [(key, (1 + cosine) / 2) for key, cosine in cosines.items()]
         terms = [Query.const_score_query(readable.having([key]), score) for key, score in nearness]
         query = Query.const_score_query(readable.query, 0).and_must_match(Query.disjunction_max_query(terms))
-        return self._candidates(self._snapshot.searcher.search(query, limit, count=False).hits) if terms else []
+        hits = self._snapshot.searcher.search(query, limit, count=False).hits if terms else []
+        keys = self._snapshot.numbers("vector", [address for _, address in hits])
+        return [one._replace(vector_key=key) for one, key in zip(self._candidates(hits), keys, strict=True)]
 
     def _passages(self, condition: Condition) -> Query:
         return self._queries.passages(condition) if self._uses_passages else self._queries.documents(condition)

@@ -4,15 +4,17 @@ The index holds words as they were written, and is stemmed only here. So a prefi
 so, each document can have its own language, and indexing runs no stemmer.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 
 from tantivy import Searcher
 
 from indexfeed.targets.searching.analysis import words_analyzer
 
 _ARABIC_PREFIXES = [first + second for first in ("", "و", "ف") for second in ("", "ال", "بال", "كال", "لل", *"بكس")]
-_ENGLISH_STEMS_OF_OTHER_WORDS = {"die": "dying", "lie": "lying", "tie": "tying", "sky": "skies"}
+_IRREGULAR_ENGLISH = {"sky": ["skies"]} | {f"{letter}ie": [f"{letter}ying"] for letter in "dhltv"}
+_ARABIC_PERSONS = ["يست", "تست", "نست"]
+_LONGEST_START = 7
 
 
 class WordForms:
@@ -38,13 +40,21 @@ class WordForms:
         return tuple(term for term, its_stem in zip(candidates, stems, strict=True) if its_stem == stem)
 
 
-def beginnings(stem: str, language: str) -> Iterator[str]:
+def beginnings(stem: str, language: str) -> list[str]:
     """How a word with this stem can begin. A stemmer cuts a word's end, and may change its last letters."""
+    if language == "english":
+        start = stem[:-1] if len(stem) > 2 and stem[-1] in "eil" else stem  # hoping, happy, possibility
+        return [start, *_IRREGULAR_ENGLISH.get(stem, ())]
+    if language == "dutch":  # it also removes "ge" from the start or the middle, and doubles vowels
+        starts = [stem[:2], stem[0] + stem[2:3]] if stem[0] == stem[1:2] else [stem[:2]]
+        return [*starts, *(f"ge{start}" for start in starts), f"{stem[0]}ge"]
     if language == "arabic":
-        yield from (prefix + stem[: max(2, len(stem) - 1)] for prefix in _ARABIC_PREFIXES)
-    elif language == "english":
-        yield stem[:-1] if len(stem) > 2 and stem[-1] in "eil" else stem  # hoping, happy, possibility
-        if stem in _ENGLISH_STEMS_OF_OTHER_WORDS:
-            yield _ENGLISH_STEMS_OF_OTHER_WORDS[stem]
-    else:
-        yield stem[: max(2, len(stem) - (2 if len(stem) > 4 else 1))]
+        starts = [stem[:2], *(_ARABIC_PERSONS if stem.startswith("است") else ())]
+        return [prefix + start for prefix in _ARABIC_PREFIXES for start in starts]
+    if language == "turkish" and len(stem) == 2:  # it hardens the last consonant
+        return [stem[0]]
+    start = stem[: max(2, len(stem) - (2 if len(stem) > 4 else 1))]
+    if language == "german":  # it takes ae, oe and ue for umlauts
+        spellings = [(letter, f"{letter}e") if letter in "aou" else (letter,) for letter in start[:_LONGEST_START]]
+        return list(map("".join, product(*spellings)))
+    return [start]

@@ -6,7 +6,7 @@ from typing import Any
 from indexfeed.model.access.acl import MAX_NAME
 from indexfeed.targets.engines.server import PASSAGES, Field, Kind, Recipe, Schema, vector_field
 
-SHOWN = ("text", "place")
+SHOWN = ("text", "place", "key")
 _SPARE_FIELDS = 50
 _LONGEST_PRINCIPAL = 2 * (len("group:") + MAX_NAME)  # Java counts some characters twice
 _NO_LIMIT = 2**31 - 1

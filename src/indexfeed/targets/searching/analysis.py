@@ -23,7 +23,7 @@ _MARKS = [code for code in range(0x0E01, 0x17D4) if unicodedata.category(chr(cod
 _MARKS_AS_LETTERS = {code: 0xA000 + number for number, code in enumerate(_MARKS)}
 _ARABIC_MARKS = re.compile("[\u0640\u064b-\u0655\u0670]+")
 _NEEDS_MORE = re.compile(f"[\u0622-\u0670{SOUTHEAST_ASIAN}]")
-_ALEFS = re.compile("[أإآ]")
+_WITHOUT_HAMZA = str.maketrans("أإآؤئ", "اااوي")
 # Accents are removed only from Latin and Greek letters. In other scripts a mark makes another letter, as in й or が.
 _ACCENTS = re.compile("(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+")
 # Letters that Unicode does not decompose, and the Greek final sigma.
@@ -52,9 +52,9 @@ def prepare(text: str) -> str:
 
 
 def _folded(text: str) -> str:
-    text = prepare_for_format_1(text)
+    text = prepare_for_format_1(text).replace("ё", "е")
     if _NEEDS_MORE.search(text):
-        text = _ALEFS.sub("ا", _ARABIC_MARKS.sub("", text))
+        text = _ARABIC_MARKS.sub("", text).translate(_WITHOUT_HAMZA)
         text = _SOUTHEAST_ASIAN_RUN.sub(lambda run: f" {' '.join(run[0].translate(_MARKS_AS_LETTERS))} ", text)
     return text
 

@@ -34,7 +34,7 @@ def retrieve(view: IndexView, question: Question, limit: int, per_document: int)
     documents = _load(view, [one.key for one in chosen])
     cut = [part for one in chosen if one.key in documents for part in _cut(one, documents[one.key], ranking.terms)]
     found = []
-    for key, passage, score in _capped(sorted(cut, key=lambda one: -one.score), limit, per_document):
+    for key, passage, score, _ in _capped(sorted(cut, key=lambda one: -one.score), limit, per_document):
         assert passage
         source, document = documents[key].source, documents[key].document
         citation = source, document.id, document.title, _url(document), passage.page, passage.heading

@@ -16,7 +16,7 @@ LARGEST_INTEGER = 2**63 - 1
 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
-_GREEK_END = re.compile(r"(?<!\w)[\u0370-\u03ff]+$")
+_GREEK_OR_CYRILLIC_END = re.compile(r"(?<!\w)[\u0370-\u04ff]+$")
 _FULL_DATE_LENGTH = len("2024-01-31")
 _BOUND_KINDS: dict[str, Kind] = {"integer": "number", "number": "number", "date": "date"}
 """For each kind of field that supports ranges, how its bounds are parsed."""
@@ -92,8 +92,8 @@ class Lowering:
         matches: list[Condition] = []
         texts = [field for field in fields if field.kind == "text" and words]
         if node.prefix:
-            # Search servers keep the accents of Greek letters.
-            starts = dict.fromkeys([*words[-1:], *_GREEK_END.findall(node.text.lower())])
+            # Search servers keep the accents of these letters.
+            starts = dict.fromkeys([*words[-1:], *_GREEK_OR_CYRILLIC_END.findall(node.text.lower())])
             matches += [Prefix(one.name, " ".join(words[:-1]), start, one.weight) for one in texts for start in starts]
         # Among stems, "connection*" needs its own stem too. And a script without spaces is only found as a phrase.
         if texts and not (node.prefix and self._catalog.has_whole_words and not _UNSPACED.search(node.text)):

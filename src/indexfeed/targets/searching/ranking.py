@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from indexfeed.model.content.document import Passage
 from indexfeed.model.contracts.search import Question, Words
+from indexfeed.model.contracts.vectors import Meaning
 from indexfeed.targets.searching.conditions import All, Condition
 from indexfeed.targets.searching.lowering import Lowering
 from indexfeed.targets.searching.questions import any_term, codes_in, terms_of
@@ -21,6 +22,7 @@ _DOCUMENTS = 20
 _RARE = 20
 """A code that more documents have is an ordinary word."""
 _MOST_ROUNDS = 10
+_FED_BACK = 3
 
 
 class Ranking:
@@ -65,7 +67,14 @@ class Ranking:
     def _signals(self, wanted: int, per_document: int) -> tuple[list[Candidate], list[Candidate]]:
         view, meaning = self._view, self._question.meaning
         by_words = self._gather(partial(view.by_words, self.terms), wanted, per_document)
-        return by_words, self._gather(partial(view.by_meaning, meaning), wanted, per_document) if meaning else []
+        if meaning is None:
+            return by_words, []
+        # A short question is a poor likeness of a passage. Its nearest readable passages make it a better one.
+        nearest = view.by_meaning(meaning, self._scope, _FED_BACK)
+        if not nearest:
+            return by_words, []
+        vector = meaning.vectors.moved_towards(meaning.vector, [one.vector_key for one in nearest if one.vector_key])
+        return by_words, self._gather(partial(view.by_meaning, Meaning(vector, meaning.vectors)), wanted, per_document)
 
     def _gather(self, find: Callable[[Scope, int], list[Candidate]], wanted: int, per_document: int) -> list[Candidate]:
         """Asks again without the documents that have had their share, until there are enough passages."""

@@ -48,6 +48,8 @@ class Candidate(NamedTuple):
     passage: Passage | None
     """None if the index holds no passages of the document beside the document itself."""
     score: float
+    vector_key: int | None = None
+    """Of one that was found by meaning."""
 
 
 class IndexView(ABC):

@@ -31,7 +31,7 @@ def search_params(query: str, among: str, within: str, key: str, limit: int) -> 
         "fq": f"+({{!child of=$parents v=$within}}) +{among}",
         "parents": PARENTS,
         "within": within,
-        "fl": f"{key},score,{PASSAGE_PREFIX}text,{PASSAGE_PREFIX}place",
+        "fl": ",".join([key, "score", *(PASSAGE_PREFIX + name for name in ("text", "place", "key"))]),
         "sort": "score desc",
         "rows": limit,
     }

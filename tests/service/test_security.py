@@ -39,7 +39,7 @@ def test_every_route_needs_credentials(bakery):
 @pytest.mark.parametrize(
     ("role", "source", "allowed"),
     [
-        ("search", None, {"GET /api/v1/search", "GET /api/v1/filter"}),
+        ("search", None, {"GET /api/v1/search", "GET /api/v1/retrieve", "GET /api/v1/filter"}),
         ("metrics", None, {"GET /metrics"}),
         ("push", "notes", {"POST /api/v1/sources/notes/documents"}),
         ("push", "memos", set()),

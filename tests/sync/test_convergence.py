@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections import Counter, defaultdict
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -15,11 +16,19 @@ from indexfeed import Acl
 from indexfeed.ledger.items.item import UNKNOWN
 from indexfeed.model.contracts.scope import covering
 from indexfeed.sync.deliver.markers import in_step
+from tests.servers.embeddings import EmbeddingService
 from tests.world.microsoft import Farm, MicrosoftWorld, Tenant
 from tests.world.target import SERVER_TARGETS
-from tests.world.world import World, counts
+from tests.world.world import USERS, World, counts
 
-IDS, SCOPES, CONTENTS = "pqrstuv", ["a", "a", "a/deep", "b"], ["one", "two", "three", "four"]
+
+def paragraphs(word, count):
+    """Each is one passage, since no two fit into one."""
+    return "\n\n".join(f"{word} {number}{' and so on' * 80}" for number in range(count))
+
+
+IDS, SCOPES, WORDS = "pqrstuv", ["a", "a", "a/deep", "b"], ["one", "two", "three", "four"]
+CONTENTS = ["one", paragraphs("two", 2), "three", paragraphs("four", 3)]
 ACLS = [Acl({"public"}), Acl({"user:ann"}), Acl({"group:staff"}, {"user:bob"}), Acl({"public"}, {"group:staff"}), Acl()]
 OPTIONS = [{}, {}, {}, {}, {"changes": True}, {"full": True}, {"delete": False}, {"approve_deletes": True}]
 STEPS = ["scan", "fetch", "write", "write", "written", "written", "commit", "committed", "ledger", "ledger", "ledger"]
@@ -28,8 +37,17 @@ CHANCE = st.randoms(use_true_random=True)
 EARLY = pytest.mark.xdist_group("early")  # groups start first, so no worker is left alone with these at the end
 
 
+def passages_in(documents):
+    """For each user, the id and text of each passage that they may read."""
+    passages = {user: Counter() for user in USERS}
+    for id, (content, readers) in documents.items():
+        for user in readers:
+            passages[user].update((id, text) for text in content.split("\n\n"))
+    return passages
+
+
 class Machine(RuleBasedStateMachine):
-    def __init__(self, engine, new_ledger):
+    def __init__(self, engine, new_ledger, embedder):
         super().__init__()
         kind = MicrosoftWorld if isinstance(engine, Farm | Tenant) else World
         self.world = kind(Path(tempfile.mkdtemp(prefix="indexfeed-test-")), engine)
@@ -37,6 +55,12 @@ class Machine(RuleBasedStateMachine):
         self.world.job["application_groups"] = kind is World  # it has no directory
         if new_ledger:
             self.world.job["ledger"] = new_ledger()
+        self.has_passages = kind is World and engine != "memory"
+        if self.has_passages:
+            self.world.job["target"]["type"] = "searchable"
+        self.has_vectors = embedder is not None
+        if self.has_vectors:
+            self.world.job["embedding"] = {"type": "openai", "url": embedder.url, "model": "words"}
         self.ever_allowed = defaultdict(set)
         self.unsteady = set()
         """Entries that have been absent, or have moved or lost members, since the last clean run."""
@@ -52,8 +76,8 @@ class Machine(RuleBasedStateMachine):
         self.world.source |= {key: chance.random() < 0.5 for key in ("checksums", "acl_on_fetch", "hide_held")}
         self.world.source["batch_size"] = chance.choice([1, 100])
         self.world.job |= {"workers": chance.choice([1, 1, 3]), "commit_interval": chance.choice(["10ms", "1h"])}
-        for id in IDS[:-1]:
-            self.world.put(id, "one", scope=chance.choice(SCOPES), acl=chance.choice(ACLS))
+        for id, content in zip(IDS[:-1], cycle(CONTENTS)):
+            self.world.put(id, content, scope=chance.choice(SCOPES), acl=chance.choice(ACLS))
         self.remember()
         self.world.sync()
 
@@ -84,6 +108,8 @@ class Machine(RuleBasedStateMachine):
             self.break_things(chance, edited)
         step, taken = chance.choice(STEPS), Counter()
         turn = chance.randint(1, 25 if step == "ledger" else 3)
+        if self.has_vectors and step == "committed":  # vectors follow the last commit
+            step = chance.choice([step, "vectors"])
         before = set(world.holdings())
         world.crash(when=lambda name: taken.update([name]) or taken[step] >= turn, **chance.choice(OPTIONS))
         self.nothing_that_exists_is_lost(before)
@@ -120,6 +146,16 @@ class Machine(RuleBasedStateMachine):
             assert readers <= self.ever_allowed[id, content]
 
     @invariant()
+    def passages_have_the_text_and_the_readers_of_their_documents(self):
+        if not self.has_passages:
+            return
+        readable = passages_in(self.world.indexed())
+        assert self.world.passages_by_words(WORDS) == readable
+        if self.has_vectors:
+            for user, found in self.world.passages_by_meaning().items():
+                assert found <= readable[user]
+
+    @invariant()
     def the_ledger_never_overstates(self):
         holdings = self.world.holdings()
         with self.world.engine() as target, self.world.book() as book:
@@ -146,7 +182,8 @@ class Machine(RuleBasedStateMachine):
             if kind == "remove" and id in world.things:
                 world.remove(id)
             else:
-                world.put(id, **{key: value for key, value in changes.items() if key in kind})
+                first = {} if id in world.things else {"content": changes["content"]}
+                world.put(id, **first | {key: value for key, value in changes.items() if key in kind})
             if kind in ("members", "scope", "remove"):
                 self.unsteady.add(id)
         self.remember()
@@ -180,9 +217,17 @@ class Machine(RuleBasedStateMachine):
             assert set(world.indexed()) - set(world.expected())
             report = world.sync(approve_deletes=True)
         assert (report.status, world.indexed()) == ("ok", world.expected())
+        if self.has_vectors:
+            assert world.passages_by_meaning() == passages_in(world.expected())
         assert counts(world.sync()) == ({"unchanged": len(world.expected())} if world.things else {})
         assert world.sent == world.fetched == []
         self.unsteady.clear()
+
+
+@pytest.fixture
+def embedder():
+    with EmbeddingService(dimensions=16) as service:
+        yield service
 
 
 @pytest.mark.parametrize(
@@ -198,10 +243,11 @@ class Machine(RuleBasedStateMachine):
     ],
 )
 def test_any_history_converges(request, engine, ledger, examples):
+    embedder = request.getfixturevalue("embedder") if engine in ("local", "solr") else None
     engine = request.getfixturevalue(engine) if engine in (*SERVER_TARGETS, "farm", "tenant") else engine
     new_ledger = request.getfixturevalue("postgres").new_database if ledger == "postgres" else None
     examples *= int(os.environ.get("INDEXFEED_TEST_EFFORT", "1"))
-    machine = seed(int(os.environ.get("INDEXFEED_TEST_SEED", "1")))(lambda: Machine(engine, new_ledger))
+    machine = seed(int(os.environ.get("INDEXFEED_TEST_SEED", "1")))(lambda: Machine(engine, new_ledger, embedder))
 
     # No shrinking: it would only trade one seed for another.
     run_state_machine_as_test(

@@ -2,8 +2,10 @@ from pkgutil import resolve_name
 
 from indexfeed import Absent, Delete, Holding, Listable, Rejected, Settings, Target, TargetError, Unconfirmed, Upsert
 from indexfeed.model.contracts.translation import Translates
+from indexfeed.model.contracts.vectors import TakesVectors
 from indexfeed.targets.local.settings import LocalSettings
 from indexfeed.targets.local.target import LocalTarget
+from indexfeed.targets.searching.searchable import SearchableIndex
 from tests.world.state import STATES
 
 SERVER_TARGETS = {
@@ -137,6 +139,27 @@ class WorldTarget(BlindTarget, Listable):
 
     def sources(self):
         return self.engine.sources()
+
+
+class SearchableTarget(WorldTarget, SearchableIndex, TakesVectors):
+    """For an engine that has passages and takes vectors."""
+
+    def view(self, principals, barred):
+        return self.engine.view(principals, barred)
+
+    def count_unembedded(self, vectors):
+        self._reach("vectors")
+        return self.engine.count_unembedded(vectors)
+
+    def unembedded(self, vectors):
+        return self.engine.unembedded(vectors)
+
+    def add_vectors(self, model, documents, vectors):
+        self._reach("vectors")
+        return self.engine.add_vectors(model, documents, vectors)
+
+    def vector_keys(self):
+        return self.engine.vector_keys()
 
 
 class TranslatingTarget(WorldTarget, Translates):

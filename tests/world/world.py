@@ -1,8 +1,10 @@
 """A job between the stand-in source and target, run by the real engine on a real ledger."""
 
 import shutil
+from collections import Counter
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from unittest import mock
 
 import msgspec
@@ -12,7 +14,11 @@ from indexfeed import Job, Upsert
 from indexfeed.job.components import open_components
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.ledger.db.database import Database
+from indexfeed.model.access.reader import Reader
+from indexfeed.model.contracts.search import Question, Words
+from indexfeed.query.search import MAX_PASSAGES, retrieve
 from indexfeed.testing.harness import MemoryContext
+from tests.late_trimming import no_late_trimming
 from tests.world.state import STATES, Crash, Fuse, State, Thing
 from tests.world.target import engine
 
@@ -117,6 +123,22 @@ class World(State):
             documents |= {f"{id}!/{name}": (text, readers(thing.acl)) for name, text in thing.members.items()}
         return documents
 
+    def passages_by_words(self, words):
+        """For each user, the id and text of every passage that has any of the words. The target must be searchable."""
+        question = Question(tuple(map(Words, words)))
+        with no_late_trimming(), open_components(JobFile(self.folder / "indexfeed.toml")) as components:
+            find = partial(components.target.retrieve, question, MAX_PASSAGES, MAX_PASSAGES)
+            return {user: _ids_and_texts(find(principals)) for user, principals in USERS.items()}
+
+    def passages_by_meaning(self):
+        """The same for every passage that has a vector, since no document has the question's word."""
+        found = {}
+        with no_late_trimming(), open_components(JobFile(self.folder / "indexfeed.toml")) as components:
+            for user, principals in USERS.items():
+                reader = Reader(f"user:{user}", dict.fromkeys(principals))
+                found[user] = _ids_and_texts(retrieve(components, "zebra", reader, MAX_PASSAGES).passages)
+        return found
+
     def land_late_writes(self):
         if self.late:
             with self.engine() as target:
@@ -171,6 +193,10 @@ class World(State):
         for path, data in files.items():
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(data)
+
+
+def _ids_and_texts(passages):
+    return Counter((passage.id, passage.text) for passage in passages)
 
 
 def counts(report):

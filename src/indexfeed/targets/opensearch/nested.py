@@ -64,7 +64,8 @@ def best_passages(search: Callable[[Json], Any], query: Json, within: Json, limi
     least = best[-1].score if len(best) == limit else -1.0
     if rich := [id for id, hits in found.items() if len(hits) == _AT_FIRST and hits[-1].score > least]:
         only = {"bool": {"filter": [within, {"ids": {"values": rich}}]}}
-        found |= _by_document(search(_request(query, only, len(rich), min(limit, _MOST_INNER_HITS))))
+        # Not len(rich): Elasticsearch takes the size for k, and chooses the nearest before `only` applies.
+        found |= _by_document(search(_request(query, only, limit, min(limit, _MOST_INNER_HITS))))
     return _best(found, limit)
 
 

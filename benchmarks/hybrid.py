@@ -118,6 +118,7 @@ def report(result):
     for reader, seconds in json.loads(result.output).items():
         medians = {side: median(some) for side, some in seconds.items()}
         print(f"\na reader of {reader}:", ", ".join(f"{side} {1000 * one:.0f} ms" for side, one in medians.items()))
+        print(f"the slowest retrieve took {1000 * max(seconds['retrieve']):.0f} ms")
         for side in ("retrieve", "best"):
             ratio = medians[side] / (medians[f"{side} by words"] + medians["embedding"])
             met.append(judge(f"{side}: {{}} the same by words, plus embedding the question", [ratio], at_most=3))

@@ -29,7 +29,11 @@ class Readable:
     def __init__(self, keys):
         self._keys = set(keys.tolist())
 
-    def count(self):
+    @property
+    def identity(self):
+        return object()  # so that no question profits from an earlier one
+
+    def at_most(self):
         return len(self._keys)
 
     def all(self):
@@ -59,7 +63,7 @@ def recall(cache, units, questions, keys):
     readable, theirs, shares = Readable(keys), units[keys], []
     for question, vector in zip(questions, quantised(questions), strict=True):
         exact = set(keys[np.argpartition(-(theirs @ question), 10)[:10]].tolist())
-        shares.append(len(exact & cache.nearest(vector, 10, readable).keys()) / 10)
+        shares.append(len(exact & cache.shortlist(vector, readable).nearest(vector, 10).keys()) / 10)
     return mean(shares)
 
 

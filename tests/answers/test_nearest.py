@@ -11,8 +11,9 @@ COUNT, DIMENSIONS = 40_000, 200
 class Readable:
     def __init__(self, keys):
         self.keys, self.was_listed = set(keys), False
+        self.identity = keys
 
-    def count(self):
+    def at_most(self):
         return len(self.keys)
 
     def all(self):
@@ -47,7 +48,7 @@ def test_the_nearest_are_those_of_an_exact_search_of_what_is_readable(filled, ke
     readable, found = Readable(keys), 0
     for question in vectors[:4000:400]:
         best = {keys[at] for at in np.argsort(-units @ question)[:10]}
-        nearest = cache.nearest(question.tobytes(), 10, readable)
+        nearest = cache.shortlist(question.tobytes(), readable).nearest(question.tobytes(), 10)
         assert (len(nearest), nearest.keys() <= readable.keys) == (10, True)
         found += len(best & nearest.keys())
 

@@ -8,7 +8,7 @@ generation of the three. One process writes at a time, and any number read.
 import os
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -20,12 +20,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from indexfeed.clients.private_folder import make_private_file, replace_file
-from indexfeed.embedders.nearest import nearest_keys, sign_bits, words_per_vector
+from indexfeed.embedders.nearest import Shortlist, sign_bits, words_per_vector
 from indexfeed.model.contracts.vectors import ReadableKeys
 
 _STATE = "state.json"
 _ROWS_AT_ONCE = 20_000
 _FEEDBACK = 0.75  # the usual weight in Rocchio's method
+_LISTED_ROWS = 4_000_000
 _KEY = np.dtype("<u8")
 
 
@@ -42,6 +43,7 @@ class Rows:
 
     def __init__(self, folder: Path, state: CacheState, count: int, dimensions: int) -> None:
         self.centre = np.array(state.centre or [0] * dimensions, np.float32)
+        self._listed: dict[Hashable, NDArray[np.intp]] = {}
         self.keys = _mapped(folder / f"{state.generation}.keys", _KEY, count)
         self.records = _mapped(folder / f"{state.generation}.values", _record_type(dimensions), count)
         self.bits = _mapped(
@@ -56,6 +58,20 @@ class Rows:
         order, in_order = self._sorted
         places = (np.searchsorted(in_order, wanted, "right") - 1).clip(min=0)
         return np.where(in_order[places] == wanted, order[places], -1)
+
+    def has_listed(self, readable: ReadableKeys) -> bool:
+        return readable.identity in self._listed
+
+    def listed(self, readable: ReadableKeys) -> NDArray[np.intp]:
+        """The rows of the readable keys. They are kept, since a reader mostly asks more than one question."""
+        if (rows := self._listed.get(readable.identity)) is None:
+            found = self.find(readable.all())
+            rows = np.unique(found[found >= 0])
+            kept = (
+                {} if sum(map(len, self._listed.values())) > _LISTED_ROWS or len(self._listed) > 200 else self._listed
+            )
+            self._listed = kept | {readable.identity: rows}  # a new dict, as other threads read the old one
+        return rows
 
     @cached_property
     def _sorted(self) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
@@ -86,8 +102,8 @@ class VectorCache:
         own, *others = rows / np.linalg.norm(rows, axis=1, keepdims=True)
         return quantised((own + _FEEDBACK * np.mean(others, axis=0))[None])[0]
 
-    def nearest(self, vector: bytes, limit: int, readable: ReadableKeys) -> dict[int, float]:
-        return nearest_keys(self._rows, np.frombuffer(vector, np.int8), limit, readable)
+    def shortlist(self, vector: bytes, readable: ReadableKeys) -> Shortlist:
+        return Shortlist(self._rows, vector, readable)
 
     def get(self, keys: Sequence[int]) -> dict[int, bytes]:
         """Those that are there, and undamaged."""

@@ -1,9 +1,13 @@
 """Finds the nearest vectors among those that a reader may see.
 
-Every candidate is compared, so a reader of a small part loses nothing, as they would in a graph of all vectors. A
-first pass compares one bit for each dimension, and the best of those are compared in full.
+Every vector is compared, so a reader of a small part loses nothing, as they would in a graph of all vectors. A first
+pass compares one bit for each dimension, and the best of those are compared in full.
+
+Only the index knows what is readable. It can list that, which is quick for a reader of little. Or it can be asked about
+the nearest vectors in turn until enough are readable, which is quick for a reader of much. If too few are, it lists.
 """
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,14 +18,77 @@ from indexfeed.model.contracts.vectors import ReadableKeys
 if TYPE_CHECKING:
     from indexfeed.embedders.cache import Rows
 
-_COMPARED_IN_FULL = 500
+_COMPARED_IN_FULL = 1000
+"""About how many readable vectors are."""
 _FEW = 5000
-"""Up to this many readable vectors are all compared in full."""
+"""Up to this many readable vectors are listed, and all compared in full."""
+_MOST_COMPARED = 6000
+_FEWEST_ASKED = 120
+_LEAST_SHARE = 0.04
+"""A reader of less than this would need more than `_MOST_COMPARED` for a hundred hits."""
 _ROWS_AT_ONCE = 8192  # so that the passes over them stay in the processor's cache
-_COST_OF_ASKING = 3
-"""Asking the index about one key costs as much as having it list this many."""
 
 RowNumbers = NDArray[np.intp]
+
+
+class Shortlist:
+    """For one question and one reader."""
+
+    def __init__(self, rows: "Rows", vector: bytes, readable: ReadableKeys) -> None:
+        self._rows = rows
+        self._readable = readable
+        [self._bits] = sign_bits(np.frombuffer(vector, np.int8)[None], rows.centre)
+        self._most = min(readable.at_most(), len(rows.keys))
+        self._is_listed = False
+        if self._most <= max(_FEW, _LEAST_SHARE * len(rows.keys)) or rows.has_listed(readable):
+            self._list()
+        else:
+            self._choose_nearest(min(_COMPARED_IN_FULL * len(rows.keys) // self._most, _MOST_COMPARED))
+
+    def nearest(self, vector: bytes, limit: int) -> dict[int, float]:
+        values = np.frombuffer(vector, np.int8).astype(np.float32)
+        while True:
+            cosines = np.einsum("ij,j->i", self._values, values / np.linalg.norm(values)) / self._lengths
+            order = np.argsort(-cosines, kind="stable")
+            best = order[:limit] if self._is_listed else self._first_readable(order, limit)
+            if best is not None:
+                return dict(zip(self._keys[best].tolist(), cosines[best].tolist(), strict=True))
+            self._list()
+
+    def _list(self) -> None:
+        chosen = self._rows.listed(self._readable)
+        if len(chosen) > _FEW:
+            chosen = chosen[np.argpartition(_distances(self._rows.bits.take(chosen, axis=0), self._bits), _FEW)[:_FEW]]
+        self._is_listed = True
+        self._choose(chosen)
+
+    def _choose_nearest(self, count: int) -> None:
+        """Of all rows, readable or not."""
+        distances = _distances(self._rows.bits, self._bits)
+        step = len(distances) // 50_000 + 1
+        farthest = np.searchsorted(np.bincount(distances[::step]).cumsum(), count // step)
+        near = np.flatnonzero(distances <= farthest)
+        self._choose(near[np.argsort(distances[near], kind="stable")[: 2 * count]])
+
+    def _choose(self, chosen: RowNumbers) -> None:
+        self._keys = self._rows.keys[chosen]
+        self._values = self._rows.records["values"][chosen].astype(np.float32)
+        self._lengths = np.sqrt(np.einsum("ij,ij->i", self._values, self._values)).clip(min=1)
+
+    def _first_readable(self, order: RowNumbers, limit: int) -> RowNumbers | None:
+        """None if they are not in the better half of the shortlist, which alone is sure to hold the nearest."""
+        share, asked, found = self._most / len(self._rows.keys), 0, list[int]()
+        while len(found) < limit:
+            more = max(0 if asked else _FEWEST_ASKED, math.ceil((limit - len(found)) / share * 1.2))
+            if asked + more > len(order) // 2:
+                return None
+            places = order[asked : asked + more].tolist()
+            keys = self._keys[places].tolist()
+            readable = set(self._readable.among(keys))
+            found += [place for place, key in zip(places, keys, strict=True) if key in readable]
+            asked += more
+            share = max(len(found), 0.5) / asked
+        return np.array(found[:limit], np.intp)
 
 
 def words_per_vector(dimensions: int) -> int:
@@ -33,56 +100,6 @@ def sign_bits(vectors: NDArray[np.int8], centre: NDArray[np.float32]) -> NDArray
     bits = np.zeros((len(vectors), 64 * words_per_vector(len(centre))), bool)
     bits[:, : len(centre)] = vectors > centre * lengths[:, None]
     return np.packbits(bits, axis=1).view("<u8")
-
-
-def nearest_keys(rows: "Rows", vector: NDArray[np.int8], limit: int, readable: ReadableKeys) -> dict[int, float]:
-    count = readable.count() if len(rows.keys) else 0
-    if not count:
-        return {}
-    [bits] = sign_bits(vector[None], rows.centre)
-    wanted = max(_COMPARED_IN_FULL, limit)
-    candidates = None if count <= _FEW else _by_asking(rows, bits, wanted, readable, count)
-    if candidates is None:
-        candidates = _by_listing(rows, bits, readable)
-    values = rows.records["values"][candidates].astype(np.float32)
-    lengths = np.sqrt(np.einsum("ij,ij->i", values, values)) * np.linalg.norm(vector.astype(np.float32))
-    cosines = np.einsum("ij,j->i", values, vector.astype(np.float32)) / lengths.clip(min=1)
-    best = np.argsort(-cosines, kind="stable")[:limit]
-    return dict(zip(rows.keys[candidates[best]].tolist(), cosines[best].tolist(), strict=True))
-
-
-def _by_listing(rows: "Rows", bits: NDArray[np.uint64], readable: ReadableKeys) -> RowNumbers:
-    """For a reader of few passages: lists all of them."""
-    found = np.unique(rows.find(readable.all()))
-    found = found[found >= 0]
-    if len(found) <= _FEW:
-        return found
-    return found[np.argpartition(_distances(rows.bits[found], bits), _FEW)[:_FEW]]
-
-
-def _by_asking(
-    rows: "Rows", bits: NDArray[np.uint64], wanted: int, readable: ReadableKeys, count: int
-) -> RowNumbers | None:
-    """For a reader of many: asks about the nearest, and then about ever more, until enough are readable.
-
-    No readable row that is nearer than those is left out. It returns None once listing would be quicker.
-    """
-    asked = wanted * len(rows.keys) // count * 5 // 4
-    if asked * _COST_OF_ASKING > count:
-        return None
-    distances = _distances(rows.bits, bits)
-    within = np.bincount(distances).cumsum()  # how many rows are at most that far
-    found, reached = np.zeros(0, np.intp), -1
-    while len(found) < wanted and reached < len(within) - 1:
-        if asked * _COST_OF_ASKING > count:
-            return None
-        farthest = min(max(reached + 1, int(np.searchsorted(within, asked))), len(within) - 1)
-        ring = np.flatnonzero(distances <= farthest)
-        ring = ring[distances[ring] > reached] if reached >= 0 else ring
-        keys = rows.keys[ring]
-        found = np.concatenate([found, ring[np.isin(keys, np.array(readable.among(keys.tolist()), np.uint64))]])
-        reached, asked = farthest, int(within[farthest]) * wanted * 5 // 4 // max(1, len(found))
-    return found
 
 
 def _distances(all_bits: NDArray[np.uint64], bits: NDArray[np.uint64]) -> NDArray[np.uint16]:

@@ -4,7 +4,7 @@ A vector is one signed byte for each dimension, scaled so that the largest is 12
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -13,11 +13,23 @@ from msgspec import Struct
 class ReadableKeys(Protocol):
     """The vector keys of the passages that one search may return."""
 
-    def count(self) -> int: ...
+    @property
+    def identity(self) -> Hashable:
+        """It is equal for two only if they have the same keys."""
+
+    def at_most(self) -> int:
+        """How many there can be."""
 
     def all(self) -> Sequence[int]: ...
 
     def among(self, keys: Sequence[int]) -> Sequence[int]: ...
+
+
+class Shortlist(Protocol):
+    """The search for the readable vectors near one vector."""
+
+    def nearest(self, vector: bytes, limit: int) -> dict[int, float]:
+        """The keys of the nearest to that vector, or to one close to it, each with its cosine."""
 
 
 class Vectors(Protocol):
@@ -36,8 +48,7 @@ class Vectors(Protocol):
     def moved_towards(self, vector: bytes, keys: Sequence[int]) -> bytes:
         """`vector`, turned part of the way to the mean of those of these vectors that it has."""
 
-    def nearest(self, vector: bytes, limit: int, readable: ReadableKeys) -> dict[int, float]:
-        """The `limit` readable keys that are nearest to `vector`, each with its cosine."""
+    def shortlist(self, vector: bytes, readable: ReadableKeys) -> Shortlist: ...
 
 
 class Meaning(Struct, frozen=True):

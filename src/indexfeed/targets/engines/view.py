@@ -2,13 +2,13 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from indexfeed.model.content.document import Document
+from indexfeed.model.content.document import Document, Passage
 from indexfeed.model.contracts.search import Everything, FacetValue, Search
 from indexfeed.model.contracts.vectors import Meaning
 from indexfeed.targets.engines.catalog import EngineCatalog, PassageCatalog
@@ -83,6 +83,10 @@ class EngineView(IndexView):
         within = All([self._within(scope), scope.own])
         return _candidates(self.server.nearest(model, array("b", meaning.vector).tolist(), among, within, limit))
 
+    def read(self, passage: Hashable) -> Passage:
+        assert isinstance(passage, Passage)  # it came with the search, which saves a request
+        return passage
+
     def _within(self, scope: Scope) -> Condition:
         return All([self.readable, scope.documents], but=[self.among(scope.besides)] if scope.besides else [])
 
@@ -93,7 +97,9 @@ class EngineView(IndexView):
         """The server scores the two from different fields, whose statistics differ. So the best are scored again."""
         found = self.page(self.among([one.key for one in whole]), Search(Everything(), len(whole))).documents
         texts = [f"{one.searched.title or ''} {one.searched.content or ''}" for one in found]
-        texts += [f"{one.passage.heading or ''} {one.passage.text}" for one in passages if one.passage]
+        texts += [
+            f"{one.passage.heading or ''} {one.passage.text}" for one in passages if isinstance(one.passage, Passage)
+        ]
         default = self.catalog.language
         scores = relevance(terms, [(text, language_of(Document("", content=text), default)) for text in texts])
         ours = sum(scores[: len(found)]), sum(scores[len(found) :])

@@ -32,6 +32,9 @@ Forms: TypeAlias = Sequence[str]
 _OTHER_FORMS = 0.35
 """What a word's other forms add to the score of its best one. BM25 gives about as much for a repeat."""
 _MOST_PHRASES = 24
+_FEW_PRINCIPALS = 200
+_LOOKED_UP_AT_ONCE = 30
+_MOST_IN_A_UNION = 4
 
 
 class QueryBuilder:
@@ -43,6 +46,7 @@ class QueryBuilder:
         self._snapshot = snapshot
         self._schema = snapshot.schema
         self._layout = layout
+        self._principals = principals
         self._filters = self._filters_for(job, principals, barred)
 
     def documents(self, condition: Condition) -> Query:
@@ -52,6 +56,15 @@ class QueryBuilder:
     def passages(self, condition: Condition) -> Query:
         """The same, for passages and the documents that are their own passage."""
         return self._filtered(condition, SPLIT)
+
+    def most_readable(self) -> int | None:
+        """At least as many as the reader may read, if that is quicker to tell than to count."""
+        searcher = self._snapshot.searcher
+        if self._principals is None:
+            return searcher.num_docs
+        if len(self._principals) > _FEW_PRINCIPALS:
+            return None
+        return sum(searcher.doc_freq("allow", principal) for principal in self._principals)
 
     def _filtered(self, condition: Condition, unwanted: str) -> Query:
         clauses = [*self._clauses(All([condition])), *self._filters]
@@ -80,7 +93,12 @@ class QueryBuilder:
         """
         known = self._layout.spellings.get(side)
         wanted = (some for one in spelt for spelling, some in one.items() if known is None or spelling in known)
-        return Query.term_set_query(self._schema, side, list(chain.from_iterable(wanted)))
+        names = list(chain.from_iterable(wanted))
+        if len(names) <= _LOOKED_UP_AT_ONCE:  # a set marks all of its documents first, however few the search needs
+            present = [name for name in names if self._snapshot.searcher.doc_freq(side, name)]
+            if len(present) <= _MOST_IN_A_UNION:
+                return _any([self._snapshot.term(side, name) for name in present])
+        return Query.term_set_query(self._schema, side, names)
 
     def _translate(self, condition: Condition) -> Query:
         match condition:

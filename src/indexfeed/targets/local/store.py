@@ -75,6 +75,8 @@ class Snapshot:
         retry_while_in_use(index.reload)
         self.schema = index.schema
         self.searcher = index.searcher()
+        self.token = object()
+        """Stands for this snapshot in a cache, without keeping its files open."""
         self.word_forms = WordForms(self.searcher)
 
     def layout(self) -> Layout:
@@ -126,20 +128,23 @@ class Snapshot:
         """Each one's value in a column of numbers, or None."""
         return self.searcher.fast_field_values(field, addresses)
 
-    def all_numbers(self, field: str, query: Query) -> list[int]:
-        """The column's value for each match."""
-        return [number for page in self.pages_of_numbers(field, query) for number in page]
+    def all_numbers(self, field: str, query: Query, expected: int = _PAGE) -> list[int]:
+        """The values that the matches have in this column."""
+        return [number for number, _ in self.with_numbers(field, query, expected)]
 
-    def pages_of_numbers(self, field: str, query: Query) -> Iterator[list[int]]:
-        """The same in pages. Of many matches with one value, some may be left out."""
-        rest = query
-        while hits := self.searcher.search(rest, min(_PAGE, self.count(rest)) or 1, False, field, order=Order.Asc).hits:
-            yield (numbers := [number for number, _ in hits if number is not None])
-            if len(numbers) < _PAGE:
+    def with_numbers(self, field: str, query: Query, expected: int = _PAGE) -> Iterator[tuple[int, DocAddress]]:
+        """The matches that have a value in this column, in its order.
+
+        It reads `expected` at a time. Of many matches with one value, those beyond a page are left out.
+        """
+        size, rest = max(1, min(expected + 1, 4 * _PAGE)), query
+        while True:
+            hits = self.searcher.search(rest, size, False, field, order=Order.Asc).hits
+            yield from (found := [hit for hit in hits if hit[0] is not None])
+            if len(found) < size:
                 return
-            rest = query.and_must_match(
-                Query.range_query(self.schema, field, FieldType.Unsigned, numbers[-1], None, include_lower=False)
-            )
+            later = Query.range_query(self.schema, field, FieldType.Unsigned, found[-1][0], None, include_lower=False)
+            rest = query.and_must_match(later)
 
     def records(self, query: Query) -> Iterator[list[StoredDocument]]:
         """Every document that matches, in batches of bounded size."""

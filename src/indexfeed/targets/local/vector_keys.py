@@ -14,25 +14,25 @@ from indexfeed.targets.local.settings import LocalSettings
 from indexfeed.targets.local.store import Snapshot
 
 _DOCUMENTS_AT_ONCE = 2000
+_KEYS_AT_ONCE = 50_000
 
 
 def vector_keys(snapshot: Snapshot, job: str) -> Iterator[list[int]]:
     if snapshot.layout().has_vector_keys:
-        yield from snapshot.pages_of_numbers(
-            "vector", snapshot.term("job", job).and_must_match(Query.exists_query("vector"))
-        )
+        passages = snapshot.with_numbers("vector", snapshot.term("job", job))
+        yield from batched((key for key, _ in passages), _KEYS_AT_ONCE)
 
 
 def unembedded_sequences(snapshot: Snapshot, job: str, vectors: Vectors | None) -> set[int]:
     mine = snapshot.term("job", job)
     if vectors is None or not snapshot.layout().has_vector_keys:
-        return set(snapshot.all_numbers("sequence", mine.and_must_match(Query.exists_query("sequence"))))
+        return set(snapshot.all_numbers("sequence", mine))
     sequences: set[int] = set()
     for keys in vector_keys(snapshot, job):
         if lacking := vectors.lacking(keys):
             passages = mine.and_must_match(Query.term_set_query(snapshot.schema, "vector", lacking))
             for field in ("sequence", "owner"):
-                sequences.update(snapshot.all_numbers(field, passages.and_must_match(Query.exists_query(field))))
+                sequences.update(snapshot.all_numbers(field, passages))
     return sequences
 
 

@@ -1,18 +1,18 @@
 """One commit of the local index, as one reader sees it."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any, NamedTuple
 
 from tantivy import DocAddress, Order, Query
 
-from indexfeed.model.content.document import Document
+from indexfeed.model.content.document import Document, Passage
 from indexfeed.model.contracts.search import FacetValue, Search
-from indexfeed.model.contracts.vectors import Meaning
+from indexfeed.model.contracts.vectors import Meaning, Shortlist
 from indexfeed.targets.local.catalog import LocalCatalog
 from indexfeed.targets.local.layout import PASSAGE, SPLIT, Layout
 from indexfeed.targets.local.queries import QueryBuilder
+from indexfeed.targets.local.readable import ReadablePassages
 from indexfeed.targets.local.record import StoredDocument
 from indexfeed.targets.local.settings import LocalSettings
 from indexfeed.targets.local.store import Snapshot
@@ -25,6 +25,12 @@ from indexfeed.targets.searching.view import Candidate, IndexView, Key, Page, Sc
 
 _SLICED_OFFSET = 10_000
 _SORT_PREFERENCE: tuple[Kind, ...] = ("number", "date", "text")
+
+
+class _VectorSearch(NamedTuple):
+    scope: Scope
+    readable: ReadablePassages
+    shortlist: Shortlist
 
 
 class LocalView(IndexView):
@@ -45,6 +51,9 @@ class LocalView(IndexView):
         self._layout = layout
         self._settings = settings
         self._queries = QueryBuilder(snapshot, layout, job, principals, barred)
+        self._reader = job, None if principals is None else frozenset(principals), frozenset(barred)
+        self._last: _VectorSearch | None = None
+        """A view serves one question, which comes again with a vector close to its first."""
         self._sees_all = principals is None and snapshot.jobs() == [job]
         # Until the next sync, passages may hold what the job has hidden since.
         self._shows_passages = set(settings.hidden) <= set(layout.hidden)
@@ -87,15 +96,19 @@ class LocalView(IndexView):
     def by_meaning(self, meaning: Meaning, scope: Scope, limit: int) -> list[Candidate]:
         if not (self._layout.has_vector_keys and self._shows_passages):
             return []
-        readable = _ReadableKeys(self._snapshot, self._passages(self._within(scope)))
-        cosines = meaning.vectors.nearest(meaning.vector, limit, readable)
-        # Many passages can have one text. The boosts make the nearest of them come first.
-        nearness = [(key, (1 + cosine) / 2) for key, cosine in cosines.items()]
-        terms = [Query.const_score_query(readable.having([key]), score) for key, score in nearness]
-        query = Query.const_score_query(readable.query, 0).and_must_match(Query.disjunction_max_query(terms))
-        hits = self._snapshot.searcher.search(query, limit, count=False).hits if terms else []
-        keys = self._snapshot.numbers("vector", [address for _, address in hits])
-        return [one._replace(vector_key=key) for one, key in zip(self._candidates(hits), keys, strict=True)]
+        if self._last is None or self._last.scope != scope:
+            query, identity = self._passages(self._within(scope)), (self._snapshot.token, self._reader, repr(scope))
+            estimate = self._queries.most_readable() if scope == Scope() else None
+            readable = ReadablePassages(self._snapshot, query, identity, estimate)
+            self._last = _VectorSearch(scope, readable, meaning.vectors.shortlist(meaning.vector, readable))
+        cosines = self._last.shortlist.nearest(meaning.vector, limit)
+        found = self._last.readable.addresses(list(cosines))[:limit]
+        candidates = self._candidates([((1 + cosines[key]) / 2, address) for key, address in found])
+        return [one._replace(vector_key=key) for one, (key, _) in zip(candidates, found, strict=True)]
+
+    def read(self, passage: Hashable) -> Passage:
+        assert isinstance(passage, tuple)
+        return self._snapshot.passage(DocAddress(*passage))
 
     def _passages(self, condition: Condition) -> Query:
         return self._queries.passages(condition) if self._uses_passages else self._queries.documents(condition)
@@ -116,13 +129,13 @@ class LocalView(IndexView):
 
     def _candidates(self, hits: Sequence[tuple[Any, DocAddress]]) -> list[Candidate]:
         snapshot, addresses = self._snapshot, [address for _, address in hits]
-        candidates = []
-        for (score, address), key in zip(hits, snapshot.numbers("sequence", addresses), strict=True):
-            if key is None:
-                candidates.append(Candidate(snapshot.numbers("owner", [address])[0], snapshot.passage(address), score))
-            else:
-                candidates.append(Candidate(key, None, score))
-        return candidates
+        owners = snapshot.numbers("owner", addresses) if self._uses_passages else [None] * len(hits)
+        return [
+            Candidate(key, None, score)
+            if owner is None
+            else Candidate(owner, (address.segment_ord, address.doc), score)
+            for (score, address), key, owner in zip(hits, snapshot.numbers("sequence", addresses), owners, strict=True)
+        ]
 
     def _facet(self, query: Query, columns: dict[Kind, str]) -> list[FacetValue]:
         counts: Counter[str] = Counter()
@@ -142,25 +155,3 @@ class LocalView(IndexView):
         return Stored(
             key, record.source, shown, settings.visible(document), language_of(document, self._layout.language)
         )
-
-
-@dataclass
-class _ReadableKeys:
-    """Permissions are decided by `query` alone. The vectors have no copy of them that could fall behind."""
-
-    snapshot: Snapshot
-    query: Query
-
-    def count(self) -> int:
-        return self.snapshot.count(self.query)
-
-    def all(self) -> Sequence[int]:
-        return self.snapshot.all_numbers("vector", self.query)
-
-    def among(self, keys: Sequence[int]) -> Sequence[int]:
-        return self.snapshot.all_numbers("vector", self.query.and_must_match(self.having(keys)))
-
-    def having(self, keys: Sequence[int]) -> Query:
-        if len(keys) == 1:
-            return Query.term_query(self.snapshot.schema, "vector", keys[0], "basic")
-        return Query.term_set_query(self.snapshot.schema, "vector", keys)

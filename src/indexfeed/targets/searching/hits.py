@@ -1,7 +1,7 @@
 """Makes hits and cited passages from what an index view has found."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 
 from msgspec.structs import replace
@@ -32,10 +32,11 @@ def retrieve(view: IndexView, question: Question, limit: int, per_document: int)
     ranking = Ranking(view, question)
     chosen = _capped(ranking.passages(limit, per_document), limit, per_document)
     documents = _load(view, [one.key for one in chosen])
-    cut = [part for one in chosen if one.key in documents for part in _cut(one, documents[one.key], ranking.terms)]
+    read = [one._replace(passage=one.passage and view.read(one.passage)) for one in chosen if one.key in documents]
+    cut = [part for one in read for part in _cut(one, documents[one.key], ranking.terms)]
     found = []
     for key, passage, score, _ in _capped(sorted(cut, key=lambda one: -one.score), limit, per_document):
-        assert passage
+        assert isinstance(passage, Passage)
         source, document = documents[key].source, documents[key].document
         citation = source, document.id, document.title, _url(document), passage.page, passage.heading
         found.append(FoundPassage(*citation, passage.text, round(score, 4)))
@@ -48,8 +49,8 @@ def _best(view: IndexView, request: Search, question: Question) -> Results:
     The request's query narrows them only after they are ranked. So a facet's query gives just what the facet counted.
     """
     ranking = Ranking(view, question)
-    passages = {one.key: one.passage for one in ranking.documents()}
-    ranked, narrowing = list(passages), Lowering(view.catalog).lower(request.query)
+    best = {one.key: one.passage for one in ranking.documents()}
+    ranked, narrowing = list(best), Lowering(view.catalog).lower(request.query)
     is_ranked = view.among(ranked)
     every_hit = All([Either([ranking.by_words, is_ranked])], within=[narrowing])
     page = view.page(every_hit, request if request.sort else replace(request, limit=0, offset=0))
@@ -64,6 +65,7 @@ def _best(view: IndexView, request: Search, question: Question) -> Results:
         if len(keys) < request.limit and page.total > len(ranked):
             rest = Search(Everything(), request.limit - len(keys), max(0, request.offset - len(ranked)))
             documents += view.page(All([ranking.by_words], [is_ranked], [narrowing]), rest).documents
+    passages = {one.key: view.read(best[one.key]) for one in documents if best.get(one.key)}
     return Results(page.total, _hits(documents, ranking.terms.highlights(), passages), page.facets)
 
 
@@ -77,7 +79,7 @@ def _load(view: IndexView, keys: Sequence[Key]) -> dict[Key, Stored]:
 
 def _capped(candidates: Sequence[Candidate], limit: int, per_document: int) -> list[Candidate]:
     taken: Counter[Key] = Counter()
-    kept: dict[tuple[Key, Passage | None], Candidate] = {}
+    kept: dict[tuple[Key, Hashable], Candidate] = {}
     for one in candidates:
         if len(kept) < limit and taken[one.key] < per_document and (one.key, one.passage) not in kept:
             taken[one.key] += 1
@@ -103,7 +105,7 @@ def _cut(candidate: Candidate, stored: Stored, terms: QuestionTerms) -> Iterator
             yield Candidate(candidate.key, passage, candidate.score * score / best)
 
 
-def _hits(documents: Sequence[Stored], words: Sequence[Words], passages: dict[Key, Passage | None]) -> list[Hit]:
+def _hits(documents: Sequence[Stored], words: Sequence[Words], passages: dict[Key, Passage]) -> list[Hit]:
     highlighter = cache(lambda language: Highlighter(words, language))
     return [_hit(one, highlighter(one.language), passages.get(one.key)) for one in documents]
 

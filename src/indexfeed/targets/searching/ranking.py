@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
-from indexfeed.model.content.document import Passage
 from indexfeed.model.contracts.search import Question, Words
 from indexfeed.model.contracts.vectors import Meaning
 from indexfeed.targets.searching.conditions import All, Condition
@@ -59,7 +58,7 @@ class Ranking:
         for code, keys in self._rare_codes():
             exact += self._having(code)
             scores = _promoted(scores, keys)
-        best: dict[Key, Passage | None] = {}
+        best: dict[Key, Hashable] = {}
         for key, passage in _promoted(_fused(_by_passage(words), _by_passage(meaning)), _by_passage(exact)):
             best.setdefault(key, passage)
         return [Candidate(key, best.get(key), score) for key, score in scores.items()]
@@ -78,10 +77,10 @@ class Ranking:
 
     def _gather(self, find: Callable[[Scope, int], list[Candidate]], wanted: int, per_document: int) -> list[Candidate]:
         """Asks again without the documents that have had their share, until there are enough passages."""
-        found: dict[tuple[Key, Passage | None], Candidate] = {}
+        found: dict[tuple[Key, Hashable], Candidate] = {}
         full: list[Key] = []
         for _ in range(max(_MOST_ROUNDS, wanted // per_document)):
-            some = find(self._scope._replace(besides=full), DEPTH)
+            some = find(self._scope._replace(besides=tuple(full)), DEPTH)
             found |= {(one.key, one.passage): one for one in some}
             counts = Counter(key for key, _ in found)
             before, full = full, [key for key, count in counts.items() if count >= per_document]
@@ -143,7 +142,7 @@ def _in_order(scores: Mapping[K, float]) -> dict[K, float]:
     return dict(sorted(scores.items(), key=lambda pair: -pair[1]))
 
 
-def _by_passage(candidates: Sequence[Candidate]) -> dict[tuple[Key, Passage | None], float]:
+def _by_passage(candidates: Sequence[Candidate]) -> dict[tuple[Key, Hashable], float]:
     return {(one.key, one.passage): one.score for one in candidates}
 
 

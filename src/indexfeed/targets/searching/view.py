@@ -1,7 +1,7 @@
 """What a target must answer, so that searches, questions and suggestions are written once for all targets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from indexfeed.model.content.document import Document, Passage
@@ -45,8 +45,8 @@ class Scope(NamedTuple):
 
 class Candidate(NamedTuple):
     key: Key
-    passage: Passage | None
-    """None if the index holds no passages of the document beside the document itself."""
+    passage: Hashable | None
+    """What `IndexView.read` takes. None if the index holds no passages of the document beside the document itself."""
     score: float
     vector_key: int | None = None
     """Of one that was found by meaning."""
@@ -77,3 +77,7 @@ class IndexView(ABC):
     @abstractmethod
     def by_meaning(self, meaning: Meaning, scope: Scope, limit: int) -> list[Candidate]:
         """The nearest of the passages that the reader may see, by that model's vectors alone."""
+
+    @abstractmethod
+    def read(self, passage: Hashable) -> Passage:
+        """A candidate's passage. Most candidates are never read."""

@@ -15,11 +15,14 @@ from indexfeed.clients.http.web_settings import WebClientSettings
 from indexfeed.clients.ldap.settings import LdapSettings
 from indexfeed.clients.sql.pool import PoolSettings
 from indexfeed.clients.sql.settings import ConnectionSettings
+from indexfeed.embedders.onnx import OnnxSettings
+from indexfeed.embedders.openai import OpenAiSettings
 from indexfeed.job.file.cluster_settings import ClusterSettings
 from indexfeed.job.file.service_settings import ServiceSettings
 from indexfeed.job.file.settings import JobSettings
 from indexfeed.model.access.acl_rule import AclSettings
 from indexfeed.model.contracts.directory import AliaserSettings, DirectorySettings
+from indexfeed.model.contracts.embedder import EmbedderSettings
 from indexfeed.model.contracts.source import SourceSettings
 from indexfeed.model.settings.attribute import Attribute
 from indexfeed.model.settings.descriptions import descriptions
@@ -85,6 +88,9 @@ SECTIONS = {
     'Target `type = "graph"`': GraphSettings,
     "Their `fields.NAME`; the last two only for graph": GraphField,
     'Target `type = "jsonl"`': JsonlSettings,
+    "Every `embedding`": EmbedderSettings,
+    'Embedding `type = "onnx"`': OnnxSettings,
+    'Embedding `type = "openai"`': OpenAiSettings,
     "Every directory": DirectorySettings,
     'Directory `type = "sql"`': SqlDirectorySettings,
     'Directory `type = "file"`': FileDirectorySettings,
@@ -117,7 +123,7 @@ def is_inherited(model, key):
         return key in LdapSettings.model_fields
     if model is not EngineSettings and issubclass(model, EngineSettings):
         return key in EngineSettings.model_fields
-    shared = (SourceSettings, DirectorySettings, AliaserSettings, SiteSettings, WebClientSettings)
+    shared = (SourceSettings, DirectorySettings, AliaserSettings, EmbedderSettings, SiteSettings, WebClientSettings)
     common = next(
         (base.model_fields[key] for base in shared if base in model.__mro__[1:] and key in base.model_fields), None
     )

@@ -92,7 +92,7 @@ def test_a_facets_query_gives_its_count_among_hits_by_meaning(embedded):
 
     values = embedded.search("car", mode="best", facets=["author"]).facets["author"]
 
-    assert sum(one.count for one in values) == 100
+    assert sum(one.count for one in values) == 50
     assert [embedded.search(f"car {one.query}", mode="best").total for one in values] == [one.count for one in values]
 
 

@@ -23,9 +23,10 @@ _COMPARED_IN_FULL = 1000
 _FEW = 5000
 """Up to this many readable vectors are listed, and all compared in full."""
 _MOST_COMPARED = 6000
-_FEWEST_ASKED = 120
-_LEAST_SHARE = 0.04
-"""A reader of less than this would need more than `_MOST_COMPARED` for a hundred hits."""
+_LISTED_COMPARED = 3000
+_FEWEST_ASKED = 60
+_LEAST_SHARE = 0.06
+"""A reader of less than this would need more than `_MOST_COMPARED` for the hits of one question."""
 _ROWS_AT_ONCE = 8192  # so that the passes over them stay in the processor's cache
 
 RowNumbers = NDArray[np.intp]
@@ -58,7 +59,8 @@ class Shortlist:
     def _list(self) -> None:
         chosen = self._rows.listed(self._readable)
         if len(chosen) > _FEW:
-            chosen = chosen[np.argpartition(_distances(self._rows.bits.take(chosen, axis=0), self._bits), _FEW)[:_FEW]]
+            distances = _distances(self._rows.bits.take(chosen, axis=0), self._bits)
+            chosen = chosen[np.argpartition(distances, _LISTED_COMPARED)[:_LISTED_COMPARED]]
         self._is_listed = True
         self._choose(chosen)
 
@@ -76,11 +78,11 @@ class Shortlist:
         self._lengths = np.sqrt(np.einsum("ij,ij->i", self._values, self._values)).clip(min=1)
 
     def _first_readable(self, order: RowNumbers, limit: int) -> RowNumbers | None:
-        """None if they are not in the better half of the shortlist, which alone is sure to hold the nearest."""
+        """None if they are not in the best fifth of the shortlist, which alone is sure to hold the nearest."""
         share, asked, found = self._most / len(self._rows.keys), 0, list[int]()
         while len(found) < limit:
             more = max(0 if asked else _FEWEST_ASKED, math.ceil((limit - len(found)) / share * 1.2))
-            if asked + more > len(order) // 2:
+            if asked + more > len(order) // 5:
                 return None
             places = order[asked : asked + more].tolist()
             keys = self._keys[places].tolist()

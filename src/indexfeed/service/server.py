@@ -50,6 +50,7 @@ def serve(file: JobFile, host: str, port: int, new_token: bool, announce: Callab
             access_log=False,
             lifespan="off",
             ws="none",
+            h11_max_incomplete_event_size=2**17,  # a question of 8,000 characters can take 96,000 in a URL
             server_header=False,
             proxy_headers=bool(proxies),
             forwarded_allow_ips=proxies,

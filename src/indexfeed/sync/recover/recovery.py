@@ -15,12 +15,14 @@ def recover(source_ledger: SourceLedger, target: Target[Any], compare_all: bool 
     crashed = bool(source_ledger.open_flights())
     dismiss_workers(source_ledger, target)
     crashed = crashed or bool(source_ledger.open_flights())
+    # A marker of no documents fits any index on Solr, and after a crash the counts say nothing either.
+    is_unproven = crashed and isinstance(target, Listable) and not source_ledger.count_confirmed()[0]
     if crashed:
         suspect_until = steps.now() + math.ceil(target.late_seconds) if target.late_seconds else None
         source_ledger.recover(steps.UNCONFIRMED, suspect_until)
     marker, notes = target.markers().get(source_ledger.name), []
     in_step = markers.in_step(source_ledger.state, marker)
-    if compare_all or not in_step or not (crashed or _counts_agree(source_ledger, target)):
+    if compare_all or is_unproven or not in_step or not (crashed or _counts_agree(source_ledger, target)):
         differed = reconcile(source_ledger, target)
         if differed or (source_ledger.state.marker and not markers.in_step(source_ledger.state, marker)):
             found = "differed" if isinstance(target, Listable) else "are sent again; extras in it cannot be found"

@@ -116,7 +116,7 @@ class QueryBuilder:
             case Terms(field, [value]):
                 return Query.term_query(self._schema, field, value, "basic")
             case Terms(field, values):
-                return Query.term_set_query(self._schema, field, list(values))
+                return self._snapshot.any_of(field, values)
             case Between(field, low, high):
                 first = -math.inf if low is None else low
                 last = math.inf if high is None else high

@@ -30,7 +30,7 @@ class ReadablePassages:
     def among(self, keys: Sequence[int]) -> Sequence[int]:
         if new := [key for key in keys if key not in self._found]:
             self._found |= {key: [] for key in new}
-            having = self.query.and_must_match(Query.term_set_query(self.snapshot.schema, "vector", new))
+            having = self.query.and_must_match(self.snapshot.any_of("vector", new))
             for key, address in self.snapshot.with_numbers("vector", having, 2 * len(new) + 100):
                 self._found[key].append(address)
         return [key for key in keys if self._found[key]]

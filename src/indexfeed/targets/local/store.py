@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from tantivy import DocAddress, FieldType, Index, Order, Query, TextAnalyzerBuilder, Tokenizer
+from tantivy import DocAddress, FieldType, Index, Occur, Order, Query, TextAnalyzerBuilder, Tokenizer
 
 from indexfeed.clients.files_in_use import retry_while_in_use
 from indexfeed.clients.full_disk import full_disk_hint
@@ -19,6 +19,7 @@ from indexfeed.targets.local.record import StoredDocument, decode_passage, decod
 from indexfeed.targets.local.word_forms import WordForms
 
 _PAGE = 50_000
+_MOST_IN_A_UNION = 3000
 _BATCH_BYTES = 4 * 2**20
 _BYTES_OF_A_RECORD = 1000  # beside its text
 
@@ -108,6 +109,13 @@ class Snapshot:
 
     def term(self, field: str, value: str) -> Query:
         return Query.term_query(self.schema, field, value, "basic")
+
+    def any_of(self, field: str, values: Sequence[object]) -> Query:
+        """For rare terms, a union is six times as quick as a set. Its score means nothing."""
+        if len(values) > _MOST_IN_A_UNION:
+            return Query.term_set_query(self.schema, field, values)
+        terms = [Query.term_query(self.schema, field, value, "basic") for value in values]
+        return Query.boolean_query([(Occur.Should, term) for term in terms]) if terms else Query.empty_query()
 
     def count(self, query: Query) -> int:
         return int(self.searcher.search(query, 1).count)  # type: ignore[attr-defined]

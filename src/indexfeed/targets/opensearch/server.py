@@ -147,7 +147,7 @@ class OpenSearchServer(Server):
         except OpenSearchError as error:
             if "No handler for type" not in str(error):
                 raise
-            lack = "is not Elasticsearch 8 or later" if self._use.is_elasticsearch else "lacks the k-NN plug-in"
+            lack = "is not Elasticsearch" if self._use.is_elasticsearch else "lacks the k-NN plug-in"
             raise TargetError(f"the server {lack}, so it cannot take vectors") from None
 
     def passage_field(self, name: str) -> str:

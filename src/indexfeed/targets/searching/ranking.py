@@ -15,7 +15,8 @@ from indexfeed.targets.searching.view import Candidate, IndexView, Key, Scope
 K = TypeVar("K", bound=Hashable)
 
 DEPTH = 100
-"""How many passages or documents each signal puts forward."""
+"""How many passages or documents the words put forward."""
+_MEANING_DEPTH = 50
 _DOCUMENTS = 20
 """Each signal is asked again until it has named this many, since one long document can fill a whole list."""
 _RARE = 20
@@ -65,7 +66,7 @@ class Ranking:
 
     def _signals(self, wanted: int, per_document: int) -> tuple[list[Candidate], list[Candidate]]:
         view, meaning = self._view, self._question.meaning
-        by_words = self._gather(partial(view.by_words, self.terms), wanted, per_document)
+        by_words = self._gather(partial(view.by_words, self.terms), DEPTH, wanted, per_document)
         if meaning is None:
             return by_words, []
         # A short question is a poor likeness of a passage. Its nearest readable passages make it a better one.
@@ -73,19 +74,22 @@ class Ranking:
         if not nearest:
             return by_words, []
         vector = meaning.vectors.moved_towards(meaning.vector, [one.vector_key for one in nearest if one.vector_key])
-        return by_words, self._gather(partial(view.by_meaning, Meaning(vector, meaning.vectors)), wanted, per_document)
+        find = partial(view.by_meaning, Meaning(vector, meaning.vectors))
+        return by_words, self._gather(find, max(_MEANING_DEPTH, wanted), wanted, per_document)
 
-    def _gather(self, find: Callable[[Scope, int], list[Candidate]], wanted: int, per_document: int) -> list[Candidate]:
+    def _gather(
+        self, find: Callable[[Scope, int], list[Candidate]], depth: int, wanted: int, per_document: int
+    ) -> list[Candidate]:
         """Asks again without the documents that have had their share, until there are enough passages."""
         found: dict[tuple[Key, Hashable], Candidate] = {}
         full: list[Key] = []
         for _ in range(max(_MOST_ROUNDS, wanted // per_document)):
-            some = find(self._scope._replace(besides=tuple(full)), DEPTH)
+            some = find(self._scope._replace(besides=tuple(full)), depth)
             found |= {(one.key, one.passage): one for one in some}
             counts = Counter(key for key, _ in found)
             before, full = full, [key for key, count in counts.items() if count >= per_document]
             usable = sum(min(count, per_document) for count in counts.values())
-            if len(some) < DEPTH or usable >= wanted or full == before:
+            if len(some) < depth or usable >= wanted or full == before:
                 break
         return list(found.values())
 

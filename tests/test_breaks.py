@@ -4,7 +4,7 @@ import pytest
 
 from proof import breaks
 
-RULES = {f"guarantee-{number}" for number in range(1, 11)} | {f"trap-{number}" for number in range(1, 12)}
+RULES = {f"guarantee-{number}" for number in range(1, 11)} | {f"trap-{number}" for number in range(1, 14)}
 
 
 @pytest.mark.parametrize("one", breaks.load(), ids=lambda one: one.name)

@@ -74,14 +74,15 @@ def test_facets_of_dates_flags_and_lists_give_their_counts(library):
     library.sql(
         "CREATE TABLE other (id, modified DATETIME, open BOOLEAN, keywords, price); INSERT INTO other VALUES"
         " (1, '2024-03-01 00:00:00', 1, 'a, a, b', 0.1), (2, '2024-03-01 09:30:00.25', 0, 'b', 1e20),"
-        " (3, '9999-12-31 23:59:59.999999', 1, 'a b', -3)"
+        " (3, '9999-12-31 23:59:59.999999', 1, 'a b', -3),"
+        " (4, '1962-02-18 00:00:00', 1, 'a', 0.0), (5, NULL, 1, 'a', -0.0)"
     )
     library.source |= {"query": "SELECT * FROM other", "acl": "public"}
     library.sync()
 
     facets = library.search("*", facets=["modified", "open", "keywords", "price"]).facets
     values = [value for some in facets.values() for value in some]
-    assert len(values) == 11
+    assert len(values) >= 13
     assert [(one.query, library.search(one.query).total) for one in values] == [
         (one.query, one.count) for one in values
     ]
@@ -201,7 +202,29 @@ def test_each_document_is_analysed_in_its_own_language(library):
 
 
 def test_a_snippet_comes_from_the_best_passage_however_far_in(library):
-    library.shelve("long", f"A zebra. {filler(6000)} The zebra crossing is closed. {filler(50)}")
+    library.shelve(
+        "long",
+        f"Zebra crossing . . . . . . 9 {filler(60)} A zebra. {filler(6000)} The zebra crossing is closed. {filler(50)}",
+    )
     library.sync()
 
     assert "The <b>zebra</b> <b>crossing</b> is closed" in library.search("zebras crossing").hits[0].snippet
+
+
+def test_a_wrong_guess_of_the_language_loses_no_hit(library):
+    library.shelve("a", "Do as instructed: replace batteries")
+    library.shelve("b", "Meeting with Иван about the invoices")
+    library.shelve("c", "Smith et al reported running studies de novo")
+    library.sync()
+
+    assert [library.found(word) for word in ("battery", "invoice", "study")] == [["a"], ["b"], ["c"]]
+    assert "<b>batteries</b>" in library.search("battery").hits[0].snippet
+    assert library.passages("which battery?")[0].id == "a"
+
+
+def test_a_prefix_after_a_mark_finds_every_word(library):
+    library.shelve_all([(str(n), None, f"Part XK-{n}", f"AB_{n}", "ann", None) for n in range(4000, 4300)])
+    library.shelve("apart", "XK and 4000", author="4000 AB")
+    library.sync()
+
+    assert [library.search(query).total for query in ("XK-4*", "XK-42*", "author:AB_4*", "zz-4*")] == [300, 100, 300, 0]

@@ -4,6 +4,7 @@ import pytest
 
 from indexfeed import JobError
 from tests.answers.conftest import filler
+from tests.late_trimming import no_late_trimming
 
 PLUGIN = """
 from indexfeed import Passage
@@ -64,6 +65,7 @@ def test_phrases_fields_exclusions_and_filters_still_bind(library):
     assert library.found("yard button author:roe", mode="best") == ["note"]
 
 
+@no_late_trimming()
 def test_passages_change_and_go_with_their_document(library):
     manual(library, "ann,bob")
     library.shelve("other", "rye")
@@ -151,7 +153,7 @@ def test_a_plugin_supplies_passages_and_a_later_one_can_redact_them(library):
     library.shelve("own", "Secret: whales sing")
     library.job["plugins"].append({"call": "mine.py:redact"})
     library.sync()
-    assert [one.text for one in library.passages("secret")] == ["Secret: ### sing"]
+    assert [one.text for one in library.passages("secret")] == ["Secret: ### sing\n\nBirds\n\nOstriches cannot fly"]
 
 
 def test_passages_of_another_type_fail_their_document(local):
@@ -207,3 +209,56 @@ def test_the_command_cites_each_passage(local):
     assert "hold the red button" in local.run("retrieve", "how", "to", "reset").stdout
     assert local.json("retrieve", "reset", "--anonymous")["passages"] == []
     assert local.json("search", "reset", "unknown", "--mode", "best")["total"] == 1
+
+
+@pytest.mark.parametrize("content", [None, "Something else"])
+def test_a_rule_on_the_content_sees_the_passages_of_a_plugin(local, content):
+    (local.folder / "mine.py").write_text(PLUGIN)
+    local.shelve("own", content)
+    local.shelve("other", "Secret")
+    rule = {"rule": "drop_documents", "options": {"field": "content", "pattern": "whales"}}
+    local.job["plugins"] = [{"call": "mine.py:split"}, rule]
+    local.sync()
+
+    assert [one.id for one in local.passages("secret whales")] == ["other"]
+
+
+def test_a_redaction_keeps_the_headings_and_reaches_them(local):
+    (local.folder / "docs").mkdir()
+    (local.folder / "docs/guide.md").write_text("Intro\n\n## Plans of Zyxcorp\n\nBuy Zyxcorp.\n\n## Lights\n\nA bulb.")
+    local.job["sources"] = {"docs": {"type": "files", "path": "docs", "acl": "public"}}
+    options = {"field": "content", "pattern": "Zyxcorp", "replacement": "X"}
+    local.job["plugins"] = [{"rule": "replace", "stage": "parsed", "options": options}]
+    local.sync()
+
+    assert [local.passages(word)[0].heading for word in ("buy", "bulb")] == ["Plans of X", "Lights"]
+    assert local.passages("zyxcorp") == []
+
+
+PASTED = {
+    "How do I add a NOT NULL constraint?": "A null constraint",
+    "What does pg_dump -Fc do?": "Run pg_dump -Fc",
+    "tar -xzf": "Unpack with tar -xzf",
+    'My 5" boiler and 6" pipe': "The boiler pipe",
+    'got {"author":"nobody", "code": 500}': "A code of 500",
+}
+
+
+def test_what_only_looks_like_syntax_in_a_question_is_words(local):
+    for number, text in enumerate(PASTED.values()):
+        local.shelve(str(number), text, author="Doe")
+    local.sync()
+
+    assert {question: local.passages(question)[0].text for question in PASTED} == PASTED
+    assert local.passages("boiler NOT (pipe)") == local.passages("boiler NOT author:doe") == []
+    assert "phrase in quotes" in local.load().retrieve('boiler "no such"', user="ann").notes[0]
+
+
+def test_a_long_document_is_found_by_its_fields(library):
+    library.shelve("long", filler(100), author="XK-9981 Smithers")
+    library.shelve("pump", "Which pump? This pump.", author="1234-AB")
+    library.shelve("other", "Pump, pump, pump 1234 and AB")
+    library.sync()
+
+    questions = "smithers", "which pump XK-9981", "pump 1234-AB"
+    assert [library.passages(question)[0].id for question in questions] == ["long", "long", "pump"]

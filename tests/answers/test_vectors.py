@@ -8,6 +8,7 @@ import pytest
 from indexfeed.job import embedding
 from tests.answers.conftest import Library, filler
 from tests.embedders.default_model import need_default_model
+from tests.servers.embeddings import refusal
 
 GUID = "11111111-2222-3333-4444-555555555555"
 
@@ -101,7 +102,7 @@ def test_an_embedder_that_is_down_costs_only_meaning_and_says_so(embedded, servi
     service.down = True
     report = embedded.json("sync", status=3)
     assert (report["added"], report["vectors"]["waiting"], "503" in report["vectors"]["note"]) == (3, 3, True)
-    assert "3 documents wait" in embedded.run("status").stdout
+    assert "wait for their vectors: 3" in embedded.run("status").stdout
     assert embedded.json("verify", status=3)["without_vectors"] == 3
 
     service.down = False
@@ -266,3 +267,14 @@ def test_the_default_model_finds_a_paraphrase(local):
     local.sync()
 
     assert local.passages("how much vacation do employees get?")[0].id == "leave"
+
+
+def test_a_text_that_the_embedder_refuses_costs_one_document(embedded, service):
+    embedded.shelve_all([(str(n), None, f"text {n}", None, "ann", None) for n in range(40)])
+    embedded.shelve("bad", "poison")
+    service.fault = lambda texts: refusal(403, "Against the policy.") if "poison" in texts else None
+
+    vectors = embedded.json("sync", status=3)["vectors"]
+
+    assert (vectors["embedded"], vectors["waiting"]) == (40, 1)
+    assert "bad: " in vectors["note"] and "Against the policy" in vectors["note"]

@@ -24,6 +24,7 @@ from indexfeed.testing import check_target
 from indexfeed.testing.harness import MemoryContext, build
 from tests.servers.proxy import Answer, Proxy
 from tests.servers.solr import IS_SOLR_9
+from tests.world.world import World
 
 CLASSIC_CONFIG = """<config>
   <luceneMatchVersion>10.3</luceneMatchVersion>
@@ -614,3 +615,18 @@ def test_several_cores_are_refused_also_for_an_account_that_may_only_feed_its_in
 
         with pytest.raises(JobError, match="name only the leader"):
             opened(table)
+
+
+def test_a_backup_that_is_restored_after_a_crashed_refill_is_noticed(tmp_path, solr):
+    world = World(tmp_path, solr)
+    world.job["commit_interval"] = "1h"
+    world.fill(6)
+    world.sync()
+    backup = world.back_up_index()
+    world.remove("d002")
+    world.sync()
+    world.restore_index()
+    world.crash(when=lambda step: step == "written")
+    world.restore_index(backup)
+
+    assert (world.sync().status, world.indexed()) == ("ok", world.expected())

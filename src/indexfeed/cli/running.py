@@ -84,8 +84,8 @@ def summarise(call: Invocation, report: "Report") -> int:
                 change = "changed" if directory.changed else "unchanged"
                 output.line(f"directory {name}: {directory.memberships:,} memberships, {change}")
         if report.vectors:
-            waiting = f", and {report.vectors.waiting:,} documents wait" if report.vectors.waiting else ""
-            output.line(f"vectors: {report.vectors.embedded:,} passages embedded{waiting}")
+            waiting = f", documents that wait: {report.vectors.waiting:,}" if report.vectors.waiting else ""
+            output.line(f"passages embedded: {report.vectors.embedded:,}{waiting}")
         if call.verbose:
             _show_times(report)
     explain(report)

@@ -40,10 +40,8 @@ def status(
             output.text(", stale" if directory.stale else "", "yellow"),
             output.text(f", {directory.held:,} lost memberships held" if directory.held else "", "yellow"),
         )
-    if found.without_vectors:
-        output.line(f"vectors: {found.without_vectors:,} documents wait for theirs, and are found by their words alone")
-    elif found.without_vectors == 0:
-        output.line("vectors: every document has them")
+    if found.without_vectors is not None:
+        output.line(f"documents that wait for their vectors: {found.without_vectors:,}")
     for name, one in found.sources.items():
         if one.no_text:
             causes = ", ".join(f"{count:,} {cause}" for cause, count in one.no_text.items())

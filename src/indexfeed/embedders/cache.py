@@ -8,75 +8,34 @@ generation of the three. One process writes at a time, and any number read.
 import os
 import shutil
 import time
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from indexfeed.clients.private_folder import make_private_file, replace_file
-from indexfeed.embedders.nearest import Shortlist, sign_bits, words_per_vector
+from indexfeed.embedders.nearest import Shortlist
+from indexfeed.embedders.rows import (
+    KEY,
+    CacheState,
+    Rows,
+    are_intact,
+    checksum,
+    mapped,
+    record_type,
+    sign_bits,
+    words_per_vector,
+)
 from indexfeed.model.contracts.vectors import ReadableKeys
 
 _STATE = "state.json"
 _ROWS_AT_ONCE = 20_000
 _FEEDBACK = 0.75  # the usual weight in Rocchio's method
-_LISTED_ROWS = 4_000_000
-_KEY = np.dtype("<u8")
-
-
-class CacheState(msgspec.Struct, frozen=True):
-    generation: int = 0
-    centre: tuple[float, ...] = ()
-    """The mean of the vectors at the last `tidy`. A bit says on which side of it a value lies."""
-    tidied: float = 0
-    rows_when_tidied: int = 0
-
-
-class Rows:
-    """The files of one generation, as far as they were written when this was made."""
-
-    def __init__(self, folder: Path, state: CacheState, count: int, dimensions: int) -> None:
-        self.centre = np.array(state.centre or [0] * dimensions, np.float32)
-        self._listed: dict[Hashable, NDArray[np.intp]] = {}
-        self.keys = _mapped(folder / f"{state.generation}.keys", _KEY, count)
-        self.records = _mapped(folder / f"{state.generation}.values", _record_type(dimensions), count)
-        self.bits = _mapped(
-            folder / f"{state.generation}.bits", np.dtype((_KEY, (words_per_vector(dimensions),))), count
-        )
-
-    def find(self, keys: Sequence[int]) -> NDArray[np.intp]:
-        """The row of each key, or -1. Of several, the last, which has replaced a damaged one."""
-        wanted = np.array(keys, _KEY)
-        if not len(self.keys):
-            return np.full(len(wanted), -1)
-        order, in_order = self._sorted
-        places = (np.searchsorted(in_order, wanted, "right") - 1).clip(min=0)
-        return np.where(in_order[places] == wanted, order[places], -1)
-
-    def has_listed(self, readable: ReadableKeys) -> bool:
-        return readable.identity in self._listed
-
-    def listed(self, readable: ReadableKeys) -> NDArray[np.intp]:
-        """The rows of the readable keys. They are kept, since a reader mostly asks more than one question."""
-        if (rows := self._listed.get(readable.identity)) is None:
-            found = self.find(readable.all())
-            rows = np.unique(found[found >= 0])
-            kept = (
-                {} if sum(map(len, self._listed.values())) > _LISTED_ROWS or len(self._listed) > 200 else self._listed
-            )
-            self._listed = kept | {readable.identity: rows}  # a new dict, as other threads read the old one
-        return rows
-
-    @cached_property
-    def _sorted(self) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
-        order = np.argsort(self.keys, kind="stable")
-        return order, self.keys[order]
 
 
 class VectorCache:
@@ -92,7 +51,7 @@ class VectorCache:
         self._open()
 
     def lacking(self, keys: Sequence[int]) -> Sequence[int]:
-        absent = np.array(keys, _KEY)[self._rows.find(keys) < 0].tolist()
+        absent = np.array(keys, KEY)[self._rows.find(keys) < 0].tolist()
         return [key for key in absent if key not in self._added]
 
     def moved_towards(self, vector: bytes, keys: Sequence[int]) -> bytes:
@@ -110,19 +69,19 @@ class VectorCache:
         rows = {key: self._added.get(key, row) for key, row in zip(keys, self._rows.find(keys).tolist(), strict=True)}
         if max(rows.values(), default=-1) < 0:
             return {}
-        records = _mapped(self._path("values"), _record_type(self.dimensions), self.size)
+        records = mapped(self._path("values"), record_type(self.dimensions), self.size)
         found = {
             key: (records[row]["values"].tobytes(), records[row]["check"]) for key, row in rows.items() if row >= 0
         }
-        return {key: vector for key, (vector, check) in found.items() if _checksum(key, vector) == check}
+        return {key: vector for key, (vector, check) in found.items() if checksum(key, vector) == check}
 
     def add(self, vectors: dict[int, bytes]) -> None:
         """They are durable when this returns."""
-        records = np.zeros(len(vectors), _record_type(self.dimensions))
+        records = np.zeros(len(vectors), record_type(self.dimensions))
         records["values"] = np.frombuffer(b"".join(vectors.values()), np.int8).reshape(len(vectors), -1)
-        records["check"] = [_checksum(key, vector) for key, vector in vectors.items()]
+        records["check"] = [checksum(key, vector) for key, vector in vectors.items()]
         first = self.size
-        self._append(self.state.generation, first, np.array(list(vectors), _KEY), records, self._rows.centre)
+        self._append(self.state.generation, first, np.array(list(vectors), KEY), records, self._rows.centre)
         self._added |= {key: first + number for number, key in enumerate(vectors)}
         self.size = first + len(vectors)
 
@@ -131,7 +90,7 @@ class VectorCache:
         rows, found = self._rows, list[int]()
         for start in range(0, len(rows.keys), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            found += rows.keys[part][~_are_intact(rows, part)].tolist()
+            found += rows.keys[part][~are_intact(rows, part)].tolist()
         return found
 
     def tidy(self, used: Iterable[Sequence[int]]) -> None:
@@ -148,7 +107,7 @@ class VectorCache:
             centre = (sample / np.linalg.norm(sample, axis=1, keepdims=True).clip(min=1)).mean(axis=0)
         generation, count = self.state.generation + 1, 0
         for some in np.array_split(kept, len(kept) // _ROWS_AT_ONCE + 1):
-            some = some[_are_intact(rows, some)]
+            some = some[are_intact(rows, some)]
             self._append(generation, count, rows.keys[some], rows.records[some], centre)
             count += len(some)
         replace_file(
@@ -182,7 +141,7 @@ class VectorCache:
             self.state = CacheState()
         sizes = {
             "keys": 8,
-            "values": _record_type(self.dimensions).itemsize,
+            "values": record_type(self.dimensions).itemsize,
             "bits": 8 * words_per_vector(self.dimensions),
         }
         stats = {name: self._path(name).stat() for name in sizes if self._path(name).exists()}
@@ -222,25 +181,3 @@ def quantised(values: NDArray[np.float32]) -> list[bytes]:
 def _rows_of(folder: Path, state: CacheState, count: int, dimensions: int, stamp: object) -> Rows:
     """Searches share them for as long as the files do not change, since sorting the keys takes longer than a search."""
     return Rows(folder, state, count, dimensions)
-
-
-def _mapped(path: Path, kind: np.dtype[Any], count: int) -> NDArray[Any]:
-    return np.asarray(np.memmap(path, kind, "r", shape=(count,))) if count else np.zeros(0, kind)
-
-
-def _record_type(dimensions: int) -> np.dtype[Any]:
-    return np.dtype([("check", "<u4"), ("values", "i1", (dimensions,))])
-
-
-def _checksum(key: int, vector: bytes) -> int:
-    return crc32(vector, crc32(key.to_bytes(8, "little")))
-
-
-def _are_intact(rows: Rows, which: slice | NDArray[np.intp]) -> NDArray[np.bool_]:
-    records = rows.records[which]
-    checks = [
-        _checksum(key, values.tobytes())
-        for key, values in zip(rows.keys[which].tolist(), records["values"], strict=True)
-    ]
-    has_its_bits = (sign_bits(records["values"], rows.centre) == rows.bits[which]).all(axis=1)
-    return (records["check"] == np.array(checks, "<u4")) & has_its_bits  # type: ignore[no-any-return]

@@ -8,15 +8,12 @@ the nearest vectors in turn until enough are readable, which is quick for a read
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from indexfeed.embedders.rows import Rows, sign_bits
 from indexfeed.model.contracts.vectors import ReadableKeys
-
-if TYPE_CHECKING:
-    from indexfeed.embedders.cache import Rows
 
 _COMPARED_IN_FULL = 1000
 """About how many readable vectors are."""
@@ -35,7 +32,7 @@ RowNumbers = NDArray[np.intp]
 class Shortlist:
     """For one question and one reader."""
 
-    def __init__(self, rows: "Rows", vector: bytes, readable: ReadableKeys) -> None:
+    def __init__(self, rows: Rows, vector: bytes, readable: ReadableKeys) -> None:
         self._rows = rows
         self._readable = readable
         [self._bits] = sign_bits(np.frombuffer(vector, np.int8)[None], rows.centre)
@@ -91,17 +88,6 @@ class Shortlist:
             asked += more
             share = max(len(found), 0.5) / asked
         return np.array(found[:limit], np.intp)
-
-
-def words_per_vector(dimensions: int) -> int:
-    return -(-dimensions // 64)
-
-
-def sign_bits(vectors: NDArray[np.int8], centre: NDArray[np.float32]) -> NDArray[np.uint64]:
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.int32), dtype=np.float32)
-    bits = np.zeros((len(vectors), 64 * words_per_vector(len(centre))), bool)
-    bits[:, : len(centre)] = vectors > centre * lengths[:, None]
-    return np.packbits(bits, axis=1).view("<u8")
 
 
 def _distances(all_bits: NDArray[np.uint64], bits: NDArray[np.uint64]) -> NDArray[np.uint16]:

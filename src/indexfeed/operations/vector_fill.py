@@ -9,12 +9,13 @@ from indexfeed.job.embedding import PROBE_SECONDS, Embedding, Model, cache_error
 from indexfeed.model.batches import batched, batched_by_bytes
 from indexfeed.model.content.passages import vector_key
 from indexfeed.model.contracts.vectors import Unembedded
-from indexfeed.model.errors import EmbedderError, TargetError
+from indexfeed.model.errors import EmbedderError, TargetError, describe
 from indexfeed.model.report import VectorReport
 from indexfeed.sync.control.options import Control
 from indexfeed.sync.deliver.markers import in_step
 
 _PASSAGES_AT_ONCE = 500
+_MOST_REFUSED = 500
 _WEEK = 7 * 86_400
 
 
@@ -27,6 +28,8 @@ class VectorFill:
         self._target = self.embedding.target
         self._probed = -float("inf")
         self._refusal = ""
+        self._refused: dict[int, str] = {}
+        """Why the embedder gave no vector, by key."""
 
     def run(self, tidy: bool) -> None:
         model = self.embedding.recorded_model()
@@ -51,7 +54,7 @@ class VectorFill:
         if waiting:
             self.report.status, self.report.waiting = "partial", waiting
             self.report.note = (
-                f"{waiting:,} documents still lack vectors; the next complete sync tries again{self._refusal}"
+                f"documents without vectors: {waiting:,}; the next complete sync tries again{self._refusal}"
             )
         is_old = 0 < cache.state.tidied < time.time() - _WEEK
         if is_old or cache.size > 2 * cache.state.rows_when_tidied:
@@ -65,27 +68,57 @@ class VectorFill:
         self._control.progress("vectors", done, expected)
         for found in self._target.unembedded(cache):
             for documents in batched_by_bytes(found, lambda one: len(one.texts), _PASSAGES_AT_ONCE):
-                vectors = self._vectors_of(documents, model, cache)
+                ready, vectors = self._vectors_of(documents, model, cache)
                 self._require_the_ledgers_index()
-                for reason in self._target.add_vectors(model.id, documents, vectors):
+                for reason in self._target.add_vectors(model.id, ready, vectors) if ready else ():
                     self._refusal = f". The target refused some: {reason}"
-                done += len(documents)
+                done += len(ready)
                 self._control.progress("vectors", done, expected)
         return done
 
-    def _vectors_of(self, documents: Sequence[Unembedded], model: Model, cache: VectorCache) -> list[list[bytes]]:
+    def _vectors_of(
+        self, documents: Sequence[Unembedded], model: Model, cache: VectorCache
+    ) -> tuple[list[Unembedded], list[list[bytes]]]:
+        """Those documents whose texts all have a vector, and these vectors."""
         self._control.check()
         texts = {vector_key(text): text for document in documents for text in document.texts}
         vectors = cache.get(list(texts))
-        for keys in batched((key for key in texts if key not in vectors), self.embedding.embedder.texts_at_once):
-            self._control.check()
-            if time.monotonic() - self._probed > PROBE_SECONDS and self._probe() != model:
-                raise _ModelChanged("the embedder's model keeps changing")
-            made = dict(zip(keys, self.embedding.embed([texts[key] for key in keys], model), strict=True))
-            cache.add(made)
+        due = (key for key in texts if key not in vectors and key not in self._refused)
+        for keys in batched(due, self.embedding.embedder.texts_at_once):
+            if time.monotonic() - self._probed > PROBE_SECONDS:
+                self._require_the_same(model)
+            if made := self._embed({key: texts[key] for key in keys}, model):
+                cache.add(made)
             vectors |= made
             self.report.embedded += len(made)
-        return [[vectors[vector_key(text)] for text in document.texts] for document in documents]
+        ready, found = [], []
+        for document in documents:
+            keys = list(map(vector_key, document.texts))
+            if reasons := [self._refused[key] for key in keys if key not in vectors]:
+                self._refusal = f". The embedder refused a passage of {document.name}: {reasons[0]}"
+            else:
+                ready.append(document)
+                found.append([vectors[key] for key in keys])
+        return ready, found
+
+    def _embed(self, texts: dict[int, str], model: Model) -> dict[int, bytes]:
+        """If the embedder fails on these and still answers the probe, they are halved until the bad ones are found."""
+        self._control.check()
+        try:
+            return dict(zip(texts, self.embedding.embed(list(texts.values()), model), strict=True))
+        except EmbedderError as error:
+            self._require_the_same(model)
+            if len(self._refused) == _MOST_REFUSED:
+                raise
+            if len(texts) == 1:
+                self._refused |= dict.fromkeys(texts, describe(error))
+                return {}
+        first, second = batched(texts.items(), (len(texts) + 1) // 2)
+        return self._embed(dict(first), model) | self._embed(dict(second), model)
+
+    def _require_the_same(self, model: Model) -> None:
+        if self._probe() != model:
+            raise _ModelChanged("the embedder's model keeps changing")
 
     def _probe(self) -> Model:
         self._probed = time.monotonic()

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from xxhash import xxh3_128_hexdigest
 
 from indexfeed.clients import tesseract
 from indexfeed.model.access.acl import Acl, EditableAcl
-from indexfeed.model.content.document import Boundary, Document, Passage, pack
+from indexfeed.model.content.document import Document, pack
 from indexfeed.model.content.media_types import Trust
 from indexfeed.model.content.no_text import Cause, cause_in
 from indexfeed.model.contracts.outcomes import Failed, Skipped
@@ -18,6 +17,7 @@ from indexfeed.pipeline.extract.child import Refusal
 from indexfeed.pipeline.extract.extractor import Container, Extractor, file_name
 from indexfeed.pipeline.extract.tidy import Extracted
 from indexfeed.pipeline.plugins.plugin import Plugin
+from indexfeed.pipeline.plugins.structure import Structure, keep_in_step
 from indexfeed.pipeline.results import Reading, Ready, Result, Withheld
 
 _BARRIERS_KEPT = 200
@@ -142,36 +142,14 @@ class Stages:
         for plugin in plugins:
             going = {at: one for at, one in enumerate(flow) if type(one) is Document}
             ids = [one.id for one in going.values()]
-            structured = {at: _Text.of(one) for at, one in going.items() if one.outline or one.passages}
+            before = {at: Structure.of(one) for at, one in going.items() if one.outline or one.passages}
             with self._stopwatch.timing("plugins"):
                 results, seconds = plugin.apply(list(going.values()), members)
             self._stopwatch.note_documents("plugins", ids, seconds)
             for at, result in zip(going, results, strict=True):
                 flow[at] = result
-            for at, before in structured.items():
-                if isinstance(after := flow[at], Document):
-                    _drop_outdated_structure(after, before)
-
-
-class _Text(NamedTuple):
-    content: str | None
-    outline: tuple[Boundary, ...]
-    passages: tuple[Passage, ...]
-
-    @classmethod
-    def of(cls, document: Document) -> "_Text":
-        return cls(document.content, tuple(document.outline), tuple(document.passages))
-
-
-def _drop_outdated_structure(document: Document, before: _Text) -> None:
-    """What a plug-in has taken out of the content must not live on in a heading or a passage."""
-    after = _Text.of(document)
-    if after.content == before.content:
-        return
-    if after.outline == before.outline:
-        document.outline = ()
-    if after.passages == before.passages:
-        document.passages = ()
+                if isinstance(result, Document) and (at in before or result.passages):
+                    keep_in_step(result, before.get(at, Structure()))
 
 
 def _reading(extracted: Extracted | None, no_text: Cause | None) -> Reading:
@@ -182,9 +160,6 @@ def _finish(document: Document, acl: Acl) -> Ready | Failed:
     document.data = None
     try:
         packed = pack(document)
-        if document.passages and not document.content:  # or only questions would find its words
-            document.content = "\n\n".join(passage.text for passage in document.passages)
-            packed = pack(document)
     except (ValueError, TypeError, AttributeError) as error:
         return Failed(document.id, str(error))
     return Ready(document.id, document, acl, packed, xxh3_128_hexdigest(packed))

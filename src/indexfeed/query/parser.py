@@ -19,6 +19,17 @@ _BARE = r'[^\s"()\\]+'
 _NAME = r'[^\s:"()\[\]{}]+'
 _NARROWING = re.compile(rf"(?<!\S)\+(?P<name>{_NAME}|{_STRING}):=(?P<value>{_STRING}|{_BARE})(?!\S)")
 _PLAIN = re.compile(r"[\w.+#@/-]+")
+_LOOKS_LIKE_SYNTAX = re.compile(
+    r"""
+    [{,]\s*"[^"]*"\s*:(?:\s*"[^"]*")?                # pasted JSON
+    | (?P<phrase>(?<![A-Za-z\d])"[^"]*")
+    | "                                                # an inch mark
+    | (?P<negation>(?<!\S)NOT(?=\s+(?![("]|\w+:\S)))  # NOT NULL
+    | (?<![^\s(])-(?=(?:\w{1,2}|\d\w*|[b-df-hj-np-tv-xzA-Z]+)(?![\w:]))  # -r, -la, -5, -xzf
+    """,
+    re.VERBOSE,
+)
+"""What people write in a question without meaning it as syntax. A phrase is matched only so that it is passed over."""
 _TOKEN = re.compile(
     rf"""
     (?P<minus>(?<![^\s(])-(?=[^\s-]))?
@@ -38,22 +49,31 @@ Token = re.Match[str]
 
 def parse(text: str) -> Query:
     """Raises JobError only for a query that is too long or too deeply nested."""
-    query, narrowing = parse_apart(text, MAX_LENGTH)
+    query, narrowing = parse_apart(text, is_question=False)
     return AllOf((query, *narrowing)) if narrowing else query
 
 
-def parse_apart(text: str, max_length: int) -> tuple[Query, tuple[Equals, ...]]:
+def parse_apart(text: str, is_question: bool) -> tuple[Query, tuple[Equals, ...]]:
     """The query, and its `+field:=value` clauses.
 
     Those are taken out first, so they narrow the whole query whatever ORs or stray quotes it has.
     """
-    if len(text) > max_length + _ROOM_FOR_FACETS or len(without_narrowing(text).strip()) > max_length:
-        raise JobError(f"the query has {len(text):,} characters; the limit is {max_length:,}")
+    limit = MAX_QUESTION_LENGTH if is_question else MAX_LENGTH
+    if len(text) > limit + _ROOM_FOR_FACETS or len(without_narrowing(text).strip()) > limit:
+        raise JobError(f"the query has {len(text):,} characters; the limit is {limit:,}")
     narrowing = tuple(Equals(_unquoted(one["name"]), _unquoted(one["value"])) for one in _NARROWING.finditer(text))
     text = _mended(without_narrowing(text).translate(_QUOTES).replace("\0", " "))
     if narrowing and not text.strip():
         return Everything(), narrowing
+    if is_question:
+        text = _LOOKS_LIKE_SYNTAX.sub(_as_prose, text)
     return _any_of(_balanced(list(_TOKEN.finditer(text))), None, 0) or AnyOf(()), narrowing
+
+
+def _as_prose(found: re.Match[str]) -> str:
+    if found["phrase"]:
+        return found[0]
+    return found[0].lower() if found["negation"] else re.sub('[-":]', " ", found[0])
 
 
 def without_narrowing(text: str) -> str:

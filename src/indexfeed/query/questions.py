@@ -1,6 +1,5 @@
 """Splits a question into the words to rank by, and the phrases, fields and exclusions that still bind."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -11,14 +10,13 @@ from indexfeed.model.contracts.target import Searchable
 from indexfeed.model.errors import EmbedderError, describe
 from indexfeed.query.synonyms import with_synonyms
 
-_OPTION = re.compile(r"\w|\d.*")
-"""What follows the dash in `-r` or `-5`, which exclude nothing in a question."""
 
-
-def ask(components: Components, target: Searchable, typed: Query, filter: Query) -> tuple[Question, list[str]]:
+def question_from(
+    components: Components, target: Searchable, typed: Query, filter: Query
+) -> tuple[Question, list[str]]:
     """The question, with its vector if the job has an embedder. And a note if that has failed."""
     named = set(_fields(typed))
-    plain = _as_prose(typed, named - target.known_fields(named) if named else set())
+    plain = _without_fields(typed, named - target.known_fields(named) if named else set())
     query = with_synonyms(components.file, plain)
     phrases: list[Query] = []
     binding: list[Query] = []
@@ -40,6 +38,16 @@ def ask(components: Components, target: Searchable, typed: Query, filter: Query)
         return question, [f"ranked by words alone: {describe(error)}"]
 
 
+def why_nothing(question: Question) -> list[str]:
+    """Notes for a question that found nothing. They depend on the question alone, and tell nothing about the index."""
+    notes = []
+    if question.phrases != Everything():
+        notes.append("a phrase in quotes must match exactly; without the quotes, its words only rank")
+    if question.words and question.binding != Everything():
+        notes.append("fields and filters must match, and a word after a dash is excluded")
+    return notes
+
+
 def _fields(node: Query) -> Iterator[str]:
     if isinstance(node, AllOf | AnyOf):
         for part in node.parts:
@@ -50,15 +58,13 @@ def _fields(node: Query) -> Iterator[str]:
         yield node.field
 
 
-def _as_prose(node: Query, unknown: set[str]) -> Query:
-    """What only looks like syntax becomes words: a colon after an `unknown` field, and the dash of an option."""
+def _without_fields(node: Query, unknown: set[str]) -> Query:
+    """The name of an `unknown` field becomes a word, as in "Note:this"."""
     match node:
         case AllOf(parts) | AnyOf(parts):
-            return type(node)(tuple(_as_prose(part, unknown) for part in parts))
-        case Not(Words(text, None, quoted=False)) if _OPTION.fullmatch(text):
-            return Words(f"-{text}")
+            return type(node)(tuple(_without_fields(part, unknown) for part in parts))
         case Not(part):
-            return Not(_as_prose(part, unknown))
+            return Not(_without_fields(part, unknown))
         case Words(text, field) | Equals(field, text) if field in unknown:
             return Words(f"{field}: {text}")
         case Range(field, low, high) if field in unknown:

@@ -10,8 +10,8 @@ from indexfeed.model.access.reader import Reader
 from indexfeed.model.contracts.search import AllOf, AnyOf, Everything, Passages, Query, Results, Search
 from indexfeed.model.contracts.target import Filterable, Searchable
 from indexfeed.model.errors import JobError
-from indexfeed.query.parser import MAX_LENGTH, MAX_QUESTION_LENGTH, narrowing_to, parse, parse_apart
-from indexfeed.query.questions import ask
+from indexfeed.query.parser import narrowing_to, parse, parse_apart
+from indexfeed.query.questions import question_from, why_nothing
 from indexfeed.query.suggest import suggestion
 from indexfeed.query.synonyms import with_synonyms
 
@@ -44,7 +44,7 @@ def search(
     if mode not in get_args(Mode):
         raise JobError(f'the mode must be "all" or "best", not {mode!a:.40}')
     target, (principals, barred) = _searchable(components), _access(reader)
-    typed, narrowing = parse_apart(query, MAX_LENGTH if mode == "all" else MAX_QUESTION_LENGTH)
+    typed, narrowing = parse_apart(query, is_question=mode == "best")
     expanded = with_synonyms(components.file, typed)
     field, descending = _order(sort or "")
     request = Search(
@@ -58,10 +58,10 @@ def search(
     )
     notes: list[str] = []
     if mode == "best":
-        question, notes = ask(components, target, typed, Everything())
+        question, notes = question_from(components, target, typed, Everything())
         request = replace(request, query=AllOf(narrowing) if narrowing else Everything(), question=question)
     results = target.search(request, principals, barred)
-    results.notes = notes
+    results.notes = notes if results.total or not request.question else [*notes, *why_nothing(request.question)]
     for name, values in results.facets.items():
         results.facets[name] = [replace(one, query=narrowing_to(name, one.value)) for one in values]
     if not offset and (not results.total or request.question or isinstance(typed, AnyOf)):
@@ -84,13 +84,14 @@ def retrieve(
     if not question.strip():
         raise JobError("the question is empty")
     target = _searchable(components)
-    typed, narrowing = parse_apart(question, MAX_QUESTION_LENGTH)
+    typed, narrowing = parse_apart(question, is_question=True)
     filters: list[Query] = [*narrowing]
     if filter and filter.strip():
         filters.append(with_synonyms(components.file, parse(filter)))
     within = AllOf(tuple(filters)) if filters else Everything()
-    asked, notes = ask(components, target, typed, within)
-    return Passages(target.retrieve(asked, limit, per_document or limit, *_access(reader)), notes)
+    asked, notes = question_from(components, target, typed, within)
+    passages = target.retrieve(asked, limit, per_document or limit, *_access(reader))
+    return Passages(passages, notes if passages else [*notes, *why_nothing(asked)])
 
 
 def filter_for(components: Components, reader: Reader) -> object:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from indexfeed.model.contracts.search import AllOf, AnyOf, Hit, Query, Words
 from indexfeed.model.contracts.target import Searchable
+from indexfeed.targets.searching.analysis import UNSPACED
 
 _MOST_WORDS = 12
 _WORD = re.compile(r"(?<![\w\\])[^\W\d_]{3,40}(?![\w:*])")
-_UNSPACED = re.compile("[\u0e00-\u17ff\u3000-\U0003ffff]")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 _EXACT_VALUE = re.compile(r'(:=(?:"(?:[^"\\]|\\.)*"|\S+))')
 
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from msgspec.structs import replace
 
@@ -56,15 +57,18 @@ class Synonyms:
         """The longest rule wins, so `new york` is not taken for `new`."""
         result, at = [], 0
         while at < len(parts):
-            for length in range(min(self._longest, len(parts) - at), 1, -1):
-                run = [part for part in parts[at : at + length] if isinstance(part, Words) and not part.quoted]
-                if len(run) == length and (replaced := self._replaced(run)):
-                    break
-            else:
-                length, replaced = 1, self.apply(parts[at])
+            length, replaced = self._at_the_start(parts[at : at + max(1, self._longest)])
             result.append(replaced)
             at += length
         return tuple(result)
+
+    def _at_the_start(self, parts: Sequence[Query]) -> tuple[int, Query]:
+        """How many of the first parts are replaced, and by what."""
+        words = list(takewhile(_is_plain_word, parts))
+        for length in range(len(words), 1, -1):
+            if replaced := self._replaced(cast(list[Words], words[:length])):
+                return length, replaced
+        return 1, self.apply(parts[0])
 
     def _replaced(self, run: Sequence[Words]) -> Query | None:
         """None if no rule is for these words."""
@@ -79,6 +83,10 @@ class Synonyms:
 
     def _key(self, text: str) -> _Key:
         return (*stems_of(text, self._language), *_SYMBOLS.findall(text))  # a rule for C++ is not for C
+
+
+def _is_plain_word(node: Query) -> bool:
+    return isinstance(node, Words) and not node.quoted
 
 
 def with_synonyms(file: JobFile, query: Query) -> Query:

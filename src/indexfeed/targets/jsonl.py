@@ -133,7 +133,7 @@ class JsonlTarget(Target[JsonlSettings], Listable, TakesVectors):
 
     def unembedded(self, vectors: Vectors) -> Iterator[Sequence[Unembedded]]:
         for lines in batched(self._upserts_besides(vectors.model), _DOCUMENTS_AT_ONCE):
-            yield [Unembedded(line.texts(), line) for line in lines if line.passages]
+            yield [Unembedded(f"{line.source} {line.id}", line.texts(), line) for line in lines if line.passages]
 
     def add_vectors(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> list[str]:
         lines = []

@@ -54,9 +54,9 @@ class Document(msgspec.Struct):
     acl: EditableAcl = msgspec.field(default_factory=EditableAcl)
     """Filled in for plug-ins. A source states permissions on the entry."""
     outline: tuple[Boundary, ...] = ()
-    """The pages and headings that the parser found. It is dropped if a plug-in changes `content` and not this."""
+    """The pages and headings that the parser found. If a plug-in changes only `content`, it follows by lines."""
     passages: Sequence[Passage] = ()
-    """A plug-in's own, in place of those that are cut from `content`. They are dropped in the same way."""
+    """A plug-in's own, in place of those that are cut from `content`. Text that `content` lacks is added to it."""
 
 
 # One letter for each field's type, in upper case for a list: JSON alone cannot tell a date or a decimal from text.

@@ -61,6 +61,8 @@ class Meaning(Struct, frozen=True):
 class Unembedded(Struct):
     """A document that is due its vectors."""
 
+    name: str
+    """For a message."""
     texts: Sequence[str]
     """One for each passage."""
     place: Any = None

@@ -7,6 +7,7 @@ from typing import Any
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.contracts.target import Listable, Rebuildable, Target
 from indexfeed.sync.deliver import markers, steps
+from indexfeed.sync.recover.drift import side_by_side
 from indexfeed.sync.recover.reconcile import reconcile
 
 
@@ -16,13 +17,14 @@ def recover(source_ledger: SourceLedger, target: Target[Any], compare_all: bool 
     dismiss_workers(source_ledger, target)
     crashed = crashed or bool(source_ledger.open_flights())
     # A marker of no documents fits any index on Solr, and after a crash the counts say nothing either.
-    is_unproven = crashed and isinstance(target, Listable) and not source_ledger.count_confirmed()[0]
+    is_unproven = crashed and not source_ledger.count_confirmed()[0]
     if crashed:
         suspect_until = steps.now() + math.ceil(target.late_seconds) if target.late_seconds else None
         source_ledger.recover(steps.UNCONFIRMED, suspect_until)
     marker, notes = target.markers().get(source_ledger.name), []
     in_step = markers.in_step(source_ledger.state, marker)
-    if compare_all or is_unproven or not in_step or not (crashed or _counts_agree(source_ledger, target)):
+    compare_all = compare_all or (is_unproven and _holds_unsent(source_ledger, target))
+    if compare_all or not in_step or not (crashed or _counts_agree(source_ledger, target)):
         differed = reconcile(source_ledger, target)
         if differed or (source_ledger.state.marker and not markers.in_step(source_ledger.state, marker)):
             found = "differed" if isinstance(target, Listable) else "are sent again; extras in it cannot be found"
@@ -46,3 +48,10 @@ def _counts_agree(source_ledger: SourceLedger, target: Target[Any]) -> bool:
     if (count := target.count(source_ledger.name)) is None:
         return not isinstance(target, Rebuildable) or target.size() >= census.documents - census.suspect
     return count == census.documents
+
+
+def _holds_unsent(source_ledger: SourceLedger, target: Target[Any]) -> bool:
+    if not isinstance(target, Listable):
+        return False
+    pairs = (pair for batch in side_by_side(source_ledger, target) for pair in batch)
+    return any(holding and not (item and item.content) for item, holding in pairs)

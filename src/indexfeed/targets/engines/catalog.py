@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from indexfeed.model.errors import JobError
 from indexfeed.targets.engines.ids import EngineIds
-from indexfeed.targets.engines.naming import LANGUAGE, TWINS, Names
+from indexfeed.targets.engines.naming import LANGUAGE, STEMMED_COPIES, Names
 from indexfeed.targets.engines.passages import stemmed_in
 from indexfeed.targets.engines.server import Field, Kind, Schema
 from indexfeed.targets.searching.catalog import Catalog, IndexField
@@ -38,10 +38,10 @@ class EngineCatalog(Catalog):
         self.language = language
         self.has_whole_words = schema.has_whole_words
         self._other_languages = other_languages
-        self._twins = {
-            names.own.title: TWINS["title"],
-            names.own.content: TWINS["content"],
-            names.own.words: TWINS["fields"],
+        self._stemmed_copies = {
+            names.own.title: STEMMED_COPIES["title"],
+            names.own.content: STEMMED_COPIES["content"],
+            names.own.words: STEMMED_COPIES["fields"],
         }
         self._names = names
         self._schema = schema
@@ -55,8 +55,8 @@ class EngineCatalog(Catalog):
         return LANGUAGE
 
     def phrase(self, field: IndexField, text: str, language: str | None) -> Phrase:
-        if language and field.name in self._twins:
-            return Phrase(self._twins[field.name], stemmed_in(language, text), field.weight)
+        if language and field.name in self._stemmed_copies:
+            return Phrase(self._stemmed_copies[field.name], stemmed_in(language, text), field.weight)
         return Phrase(field.name, text, field.weight)
 
     def exact(self, name: str, verb: str) -> dict[str, Kind]:
@@ -146,7 +146,7 @@ class PassageCatalog(EngineCatalog):
     def __init__(self, documents: EngineCatalog, name_of: Callable[[str], str]) -> None:
         vars(self).update(vars(documents))
         self._name_of = name_of
-        self._twins = {name_of(name): name_of(f"own_{name}") for name in ("text", "context")}
+        self._stemmed_copies = {name_of(name): name_of(f"own_{name}") for name in ("text", "context")}
 
     def language_field(self) -> str:
         return self._name_of("language")

@@ -25,7 +25,7 @@ from indexfeed.model.content.table import (
 from indexfeed.model.contracts.target import ALTERED, hash_of_acl
 from indexfeed.targets.engines.field_mapper import FieldMapper
 from indexfeed.targets.engines.naming import ADDED_RECIPES, MODEL, SPLIT, FieldMapping, Names
-from indexfeed.targets.engines.passages import added_values, are_intact, twin_languages
+from indexfeed.targets.engines.passages import added_values, are_intact, copy_languages
 from indexfeed.targets.engines.server import PASSAGES, Kind, Server, Values
 
 _KINDS: dict[type, Kind] = {str: "text", bool: "boolean", date: "date", datetime: "date"}
@@ -174,8 +174,8 @@ def _records(table: DocumentTable, wholes: dict[int, Document]) -> list[str]:
 
 
 def _add_passages(encoded: list[Values], table: DocumentTable, wholes: dict[int, Document], language: str) -> None:
-    """`language` is the index's. It is empty for an index with an analysis of its own, whose documents get no twins."""
-    languages = twin_languages(table, language) if language else [None] * len(encoded)
+    """`language` is the index's. It is empty for one with an analysis of its own, which gets no stemmed copies."""
+    languages = copy_languages(table, language) if language else [None] * len(encoded)
     long = [row for row, content in enumerate(table.contents) if not content or len(content) > MAX_LENGTH]
     rows = sorted({*long, *wholes, *(row for row, own in enumerate(languages) if own)})
     for values in encoded:

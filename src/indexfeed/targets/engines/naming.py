@@ -31,12 +31,12 @@ _OWN_RECIPES: tuple[Recipe, ...] = (
 )  # fmt: skip
 
 SPLIT, LANGUAGE, MODEL = "indexfeed_split", "indexfeed_language", "indexfeed_model"
-"""Whether a document has passages beside itself, the language of its twins, and the model of its vectors."""
-TWINS = {part: f"indexfeed_own_{part}" for part in ("title", "content", "fields")}
+"""Whether a document has passages beside itself, the language of its stemmed copies, and the model of its vectors."""
+STEMMED_COPIES = {part: f"indexfeed_own_{part}" for part in ("title", "content", "fields")}
 """They hold a document's words as its own language has them, if the engine's analysis would miss those."""
 ADDED_RECIPES: dict[str, Recipe] = {
     **dict.fromkeys((SPLIT, LANGUAGE, MODEL), "keyword"),
-    **dict.fromkeys(TWINS.values(), "prose"),
+    **dict.fromkeys(STEMMED_COPIES.values(), "prose"),
 }
 """The fields that come with passages. An index can do without them."""
 ADDED_NAMES = (*ADDED_RECIPES, PASSAGES)

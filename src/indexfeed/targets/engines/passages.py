@@ -11,7 +11,7 @@ from indexfeed.model.content.document import Document, Passage
 from indexfeed.model.content.passages import context_of, is_split, passages_of, vector_key
 from indexfeed.model.content.standard_fields import as_text
 from indexfeed.model.content.table import DocumentTable
-from indexfeed.targets.engines.naming import LANGUAGE, MODEL, SPLIT, TWINS
+from indexfeed.targets.engines.naming import LANGUAGE, MODEL, SPLIT, STEMMED_COPIES
 from indexfeed.targets.engines.server import PASSAGES, Recipe, Values, vector_field
 from indexfeed.targets.searching.analysis import SOUTHEAST_ASIAN, stems_of
 from indexfeed.targets.searching.languages import languages_of
@@ -29,8 +29,8 @@ _NEEDS_SPLITTING = re.compile(f"[\u30a1-\u30ff\uff66-\uff9f\uac00-\ud7a3{SOUTHEA
 _decode_place = msgspec.json.Decoder(tuple[str | None, int | None]).decode
 
 
-def twin_languages(table: DocumentTable, language: str) -> list[str | None]:
-    """For each document, the language of its twins. None if it needs none, and `none` if its words are only split."""
+def copy_languages(table: DocumentTable, language: str) -> list[str | None]:
+    """The language of each document's stemmed copies. None if it needs none, and `none` if its words are only split."""
     languages = languages_of(table, language)
     for column in (table.titles, table.contents, *table.fields.values()):
         for row, value in enumerate(column):
@@ -40,7 +40,7 @@ def twin_languages(table: DocumentTable, language: str) -> list[str | None]:
 
 
 def added_values(document: Document, language: str | None) -> Values:
-    """`language` is that of its twins."""
+    """`language` is that of its stemmed copies."""
     values: Values = {SPLIT: "no"}
     passages = passages_of(document)
     if is_split(document, passages):
@@ -55,7 +55,7 @@ def added_values(document: Document, language: str | None) -> Values:
         values[LANGUAGE] = language
         for part, texts in parts.items():
             if stemmed := [words for text in texts if text and (words := stemmed_in(language, as_text(text)))]:
-                values[TWINS[part]] = stemmed
+                values[STEMMED_COPIES[part]] = stemmed
     return values
 
 

@@ -55,7 +55,7 @@ class VectorWriter:
             tried = ids - left
             for some in batched(sorted(tried), _READ_AT_ONCE):
                 for batch in list(self.server.documents(All([waiting, Ids(some)]))):
-                    yield [Unembedded(self._texts(held), (id, held)) for id, held in batch]
+                    yield [Unembedded(id, self._texts(held), (id, held)) for id, held in batch]
             self.server.refresh()
 
     def add(self, model: str, documents: Sequence[Unembedded], vectors: Sequence[Sequence[bytes]]) -> list[str]:

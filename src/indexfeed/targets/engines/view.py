@@ -22,9 +22,9 @@ from indexfeed.targets.searching.columns import label
 from indexfeed.targets.searching.conditions import All, Condition, Either, Ids, Terms
 from indexfeed.targets.searching.facets import commonest
 from indexfeed.targets.searching.languages import language_of
-from indexfeed.targets.searching.questions import QuestionTerms, any_term
+from indexfeed.targets.searching.question_terms import QuestionTerms, any_term
 from indexfeed.targets.searching.relevance import relevance
-from indexfeed.targets.searching.view import Candidate, IndexView, Key, Page, Scope, Stored
+from indexfeed.targets.searching.view import Candidate, IndexView, Key, Page, PassageFilter, Stored
 
 _NUMBERS = ("integer", "number")
 _COMPARED = 10
@@ -60,35 +60,35 @@ class EngineView(IndexView):
     def among(self, keys: Sequence[Key]) -> Condition:
         return All(within=[Ids(list(map(str, keys)))])
 
-    def by_words(self, terms: QuestionTerms, scope: Scope, limit: int) -> list[Candidate]:
-        has_passages, within = self.names.holds_passages(self.schema), self._within(scope)
+    def by_words(self, terms: QuestionTerms, wanted: PassageFilter, limit: int) -> list[Candidate]:
+        has_passages, within = self.names.holds_passages(self.schema), self._within(wanted)
         words = All() if terms.is_empty() else any_term(terms, self.catalog)
-        unsplit = All([within, scope.own], but=[_IS_SPLIT] if has_passages else [])
+        unsplit = All([within, wanted.unsplit], but=[_IS_SPLIT] if has_passages else [])
         whole = [Candidate(id, None, score) for id, score in self.server.ranked(words, unsplit, limit).items()]
         if not has_passages:
             return whole
         words = All() if terms.is_empty() else any_term(terms, self.passage_catalog)
-        query = All([words], within=[scope.passages, self._of_kind(WITH_TEXT)])
+        query = All([words], within=[wanted.passages, self._of_kind(WITH_TEXT)])
         passages = _candidates(self.server.passages(query, within, limit))
         if whole and passages:
             factor = self._to_scale_of_passages(terms, whole[:_COMPARED], passages[:_COMPARED])
             whole = [one._replace(score=one.score * factor) for one in whole]
         return sorted([*whole, *passages], key=lambda one: -one.score)[:limit]
 
-    def by_meaning(self, meaning: Meaning, scope: Scope, limit: int) -> list[Candidate]:
+    def by_meaning(self, meaning: Meaning, wanted: PassageFilter, limit: int) -> list[Candidate]:
         model = meaning.vectors.model
         if not self.names.holds_passages(self.schema) or model not in self.schema.models:
             return []
-        among = All() if scope.passages == All() else Either([scope.passages, self._of_kind(VECTOR_ONLY)])
-        within = All([self._within(scope), scope.own])
+        among = All() if wanted.passages == All() else Either([wanted.passages, self._of_kind(VECTOR_ONLY)])
+        within = All([self._within(wanted), wanted.unsplit])
         return _candidates(self.server.nearest(model, array("b", meaning.vector).tolist(), among, within, limit))
 
     def read(self, passage: Hashable) -> Passage:
         assert isinstance(passage, Passage)  # it came with the search, which saves a request
         return passage
 
-    def _within(self, scope: Scope) -> Condition:
-        return All([self.readable, scope.documents], but=[self.among(scope.besides)] if scope.besides else [])
+    def _within(self, wanted: PassageFilter) -> Condition:
+        return All([self.readable, wanted.documents], but=[self.among(wanted.excluded)] if wanted.excluded else [])
 
     def _of_kind(self, kind: str) -> Condition:
         return Terms(self.server.passage_field("kind"), [kind])
@@ -122,6 +122,7 @@ class EngineView(IndexView):
         document = Document(str(id or parsed.get(source, engine_id)))
         with suppress(ValueError, TypeError, ArithmeticError):  # an altered record should not end the search
             document = self.codec.document(document.id, held)
+        document.fields = {name: one for name, one in document.fields.items() if not self.names.is_left_out(name)}
         if not own.record:
             document.fields = self._fields({name: value for name, value in held.items() if name not in ADDED_NAMES})
         language = language_of(document, self.catalog.language) if self.catalog.other_languages() else None

@@ -256,7 +256,7 @@ def _rows_with_values(column: Sequence[object]) -> Rows:
 
 def _as_float(value: float | Decimal) -> float:
     try:
-        return float(value)
+        return float(value) + 0.0  # which makes -0.0 into 0.0
     except (OverflowError, ValueError):
         return math.nan
 

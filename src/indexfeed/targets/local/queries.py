@@ -32,6 +32,7 @@ Forms: TypeAlias = Sequence[str]
 _OTHER_FORMS = 0.35
 """What a word's other forms add to the score of its best one. BM25 gives about as much for a repeat."""
 _MOST_PHRASES = 24
+_MOST_ENDINGS = 5000
 _FEW_PRINCIPALS = 200
 _LOOKED_UP_AT_ONCE = 30
 _MOST_IN_A_UNION = 4
@@ -125,6 +126,8 @@ class QueryBuilder:
                 return Query.exists_query(field)
             case Ids(ids):
                 return Query.term_set_query(self._schema, "key", list(ids))
+            case Either(parts, True) if parts:
+                return Query.disjunction_max_query([self._translate(part) for part in parts])
             case Either(parts):
                 return _any([self._translate(part) for part in parts])
             case All():
@@ -202,10 +205,22 @@ class QueryBuilder:
         return Query.disjunction_max_query(queries) if queries else Query.empty_query()
 
     def _prefix(self, field: str, before: str, start: str) -> Query:
+        schema, searcher = self._schema, self._snapshot.searcher
+        anywhere = Query.fuzzy_term_query(schema, field, start, distance=0, prefix=True)
         if not before:
-            return Query.fuzzy_term_query(self._schema, field, start, distance=0, prefix=True)
-        terms = words_analyzer(self._layout.language if self._layout.format == 1 else "none").analyze(before)
-        return Query.phrase_prefix_query(self._schema, field, [*terms, start])
+            return anywhere
+        is_old, is_json = self._layout.format == 1, field.startswith("words.")
+        terms = words_analyzer(self._layout.language if is_old else "none").analyze(before)
+        if is_old and is_json:  # its words cannot be listed, and this takes the first 50 of each segment
+            return Query.phrase_prefix_query(schema, field, [*terms, start])
+        first = self._phrase(field, [(term,) for term in terms])
+        if not self._snapshot.count(first):
+            return Query.empty_query()
+        listed = "vocabulary" if is_json else field
+        endings = [term for term, _ in searcher.terms_with_prefix(listed, start, first, _MOST_ENDINGS + 1)]
+        if len(endings) > _MOST_ENDINGS:  # then the last word may stand anywhere in the field
+            return first.and_must_match(anywhere)
+        return Query.const_score_query(_any([Query.phrase_query(schema, field, [*terms, end]) for end in endings]), 1)
 
 
 def _weighted(query: Query, weight: float) -> Query:

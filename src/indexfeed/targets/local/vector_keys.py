@@ -43,4 +43,7 @@ def unembedded(
         return
     for some in batched(sorted(unembedded_sequences(snapshot, job, vectors)), _DOCUMENTS_AT_ONCE):
         for records in snapshot.records(Query.term_set_query(snapshot.schema, "sequence", list(some))):
-            yield [Unembedded(cut(record.document(), settings).texts_to_embed()) for record in records]
+            yield [
+                Unembedded(f"{record.source} {record.id}", cut(record.document(), settings).texts_to_embed())
+                for record in records
+            ]

@@ -20,15 +20,15 @@ from indexfeed.targets.searching.columns import Kind, label
 from indexfeed.targets.searching.conditions import All, Condition, Either, Terms
 from indexfeed.targets.searching.facets import FACET_CANDIDATES, FACET_VALUES, commonest
 from indexfeed.targets.searching.languages import language_of
-from indexfeed.targets.searching.questions import QuestionTerms, any_term
-from indexfeed.targets.searching.view import Candidate, IndexView, Key, Page, Scope, Stored
+from indexfeed.targets.searching.question_terms import QuestionTerms, any_term
+from indexfeed.targets.searching.view import Candidate, IndexView, Key, Page, PassageFilter, Stored
 
 _SLICED_OFFSET = 10_000
 _SORT_PREFERENCE: tuple[Kind, ...] = ("number", "date", "text")
 
 
 class _VectorSearch(NamedTuple):
-    scope: Scope
+    wanted: PassageFilter
     readable: ReadablePassages
     shortlist: Shortlist
 
@@ -88,19 +88,19 @@ class LocalView(IndexView):
     def among(self, keys: Sequence[Key]) -> Condition:
         return All(within=[Terms("sequence", keys)])
 
-    def by_words(self, terms: QuestionTerms, scope: Scope, limit: int) -> list[Candidate]:
+    def by_words(self, terms: QuestionTerms, wanted: PassageFilter, limit: int) -> list[Candidate]:
         words = [] if terms.is_empty() else [any_term(terms, self.catalog)]
-        query = self._passages(All(words, within=[self._within(scope)]))
+        query = self._passages(All(words, within=[self._within(wanted)]))
         return self._candidates(self._snapshot.searcher.search(query, limit, count=False).hits)
 
-    def by_meaning(self, meaning: Meaning, scope: Scope, limit: int) -> list[Candidate]:
+    def by_meaning(self, meaning: Meaning, wanted: PassageFilter, limit: int) -> list[Candidate]:
         if not (self._layout.has_vector_keys and self._shows_passages):
             return []
-        if self._last is None or self._last.scope != scope:
-            query, identity = self._passages(self._within(scope)), (self._snapshot.token, self._reader, repr(scope))
-            estimate = self._queries.most_readable() if scope == Scope() else None
+        if self._last is None or self._last.wanted != wanted:
+            query, identity = self._passages(self._within(wanted)), (self._snapshot.token, self._reader, repr(wanted))
+            estimate = self._queries.most_readable() if wanted == PassageFilter() else None
             readable = ReadablePassages(self._snapshot, query, identity, estimate)
-            self._last = _VectorSearch(scope, readable, meaning.vectors.shortlist(meaning.vector, readable))
+            self._last = _VectorSearch(wanted, readable, meaning.vectors.shortlist(meaning.vector, readable))
         cosines = self._last.shortlist.nearest(meaning.vector, limit)
         found = self._last.readable.addresses(list(cosines))[:limit]
         candidates = self._candidates([((1 + cosines[key]) / 2, address) for key, address in found])
@@ -113,19 +113,19 @@ class LocalView(IndexView):
     def _passages(self, condition: Condition) -> Query:
         return self._queries.passages(condition) if self._uses_passages else self._queries.documents(condition)
 
-    def _within(self, scope: Scope) -> Condition:
-        besides: list[Condition] = [Terms("sequence", scope.besides)] if scope.besides else []
+    def _within(self, wanted: PassageFilter) -> Condition:
+        excluded: list[Condition] = [Terms("sequence", wanted.excluded)] if wanted.excluded else []
         if not self._uses_passages:
-            return All(but=besides, within=[scope.documents, scope.own])
-        if scope.besides:
-            besides.append(Terms("owner", scope.besides))
-        if scope.documents == All():
-            return All(but=besides, within=[scope.own])
+            return All(but=excluded, within=[wanted.documents, wanted.unsplit])
+        if wanted.excluded:
+            excluded.append(Terms("owner", wanted.excluded))
+        if wanted.documents == All():
+            return All(but=excluded, within=[wanted.unsplit])
         # A passage lacks its document's fields, so the documents that match are listed first.
-        matching = self._queries.documents(All(within=[scope.documents, Terms("kind", [SPLIT])]))
+        matching = self._queries.documents(All(within=[wanted.documents, Terms("kind", [SPLIT])]))
         owners = Terms("owner", self._snapshot.all_numbers("sequence", matching))
-        unsplit = All(but=[Terms("kind", [PASSAGE])], within=[scope.documents])
-        return All(but=besides, within=[Either([unsplit, owners]), scope.own])
+        unsplit = All(but=[Terms("kind", [PASSAGE])], within=[wanted.documents])
+        return All(but=excluded, within=[Either([unsplit, owners]), wanted.unsplit])
 
     def _candidates(self, hits: Sequence[tuple[Any, DocAddress]]) -> list[Candidate]:
         snapshot, addresses = self._snapshot, [address for _, address in hits]

@@ -3,6 +3,7 @@
 Text from users is only ever sent as a value, never as syntax.
 """
 
+from datetime import datetime, timedelta
 from typing import Any
 
 from indexfeed.targets.engines.server import Sort
@@ -21,7 +22,7 @@ from indexfeed.targets.searching.conditions import (
 )
 
 _MOST_TERMS = 65_536
-_EXPANSIONS = {"max_expansions": 200}
+_EXPANSIONS = {"max_expansions": 50_000}
 _FIRST = "for (f in params.fields) if (doc[f].size() > 0) return %s; return params.none"
 _TEXT = _FIRST % "Normalizer.normalize(doc[f].value.toLowerCase(Locale.ROOT), Normalizer.Form.NFD)"
 _NUMBER = _FIRST % "doc[f].value"
@@ -46,10 +47,14 @@ def to_query(condition: Condition, scored: bool = True) -> dict[str, Any]:
         case Between(field, None, None, _) | Exists(field):
             return {"exists": {"field": field}}
         case Between(field, low, high, is_date):
-            bounds = {name: bound for name, bound in (("gte", low), ("lte", high)) if bound is not None}
-            return {"range": {field: bounds | ({"format": "epoch_millis"} if is_date else {})}}
+            bounds: dict[str, Any] = {name: end for name, end in (("gte", low), ("lte", high)) if end is not None}
+            if is_date:  # as milliseconds, an upper bound before 1970 would miss its own moment
+                bounds = {name: _instant(end) for name, end in bounds.items()} | {"format": "strict_date_optional_time"}
+            return {"range": {field: bounds}}
         case Ids(ids):
             return {"ids": {"values": list(ids)}}
+        case Either(parts, True) if parts and scored:
+            return {"dis_max": {"queries": list(map(to_query, parts))}}
         case All(parts, but, within):
             must, filter = (parts, within) if scored else ((), [*parts, *within])
             clauses = {"must": must, "filter": filter, "must_not": but}
@@ -66,6 +71,10 @@ def sorting(sort: Sort) -> dict[str, Any]:
     last = _last_value(sort)
     script = {"source": _TEXT if sort.is_text else _NUMBER, "params": {"fields": sort.fields, "none": last}}
     return {"_script": {"type": "string" if sort.is_text else "number", "script": script, "order": order}}
+
+
+def _instant(milliseconds: float) -> str:
+    return (datetime(1970, 1, 1) + timedelta(milliseconds=milliseconds)).isoformat(timespec="milliseconds") + "Z"
 
 
 def _last_value(sort: Sort) -> str | float:

@@ -40,7 +40,7 @@ class Catalog(Protocol):
         """The field that holds those."""
 
     def phrase(self, field: IndexField, text: str, language: str | None) -> Phrase:
-        """Matches `text` in the documents of one of `other_languages`, or for None in the rest."""
+        """Matches `text` in the documents of one of `other_languages`, or for None in any."""
 
     def equals(self, name: str, value: str) -> Condition:
         """Matches the documents that a facet on the field `name` counts under `value`."""

@@ -82,6 +82,8 @@ class Either(Struct, frozen=True):
     """Matches at least one of `parts`. If there are none, it matches no document."""
 
     parts: Sequence["Condition"] = ()
+    best_only: bool = False
+    """Its score is that of the best part, and not their sum."""
 
 
 Condition: TypeAlias = Phrase | AnyWord | Fuzzy | Prefix | Terms | Between | Exists | Ids | All | Either

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -12,11 +13,22 @@ from indexfeed.model.content.standard_fields import as_text
 from indexfeed.model.contracts.search import Everything, FoundPassage, Hit, Question, Results, Search, Words
 from indexfeed.targets.searching.conditions import All, Either
 from indexfeed.targets.searching.lowering import Lowering
-from indexfeed.targets.searching.questions import QuestionTerms
+from indexfeed.targets.searching.question_terms import QuestionTerms
 from indexfeed.targets.searching.ranking import Ranking
 from indexfeed.targets.searching.relevance import relevance
 from indexfeed.targets.searching.snippet import Highlighter
 from indexfeed.targets.searching.view import Candidate, IndexView, Key, Stored
+
+
+class _Read(NamedTuple):
+    """A candidate whose passage has been read."""
+
+    key: Key
+    passage: Passage
+    score: float
+
+
+C = TypeVar("C", Candidate, _Read)
 
 
 def search(view: IndexView, request: Search) -> Results:
@@ -25,21 +37,24 @@ def search(view: IndexView, request: Search) -> Results:
         return _best(view, request, request.question)
     lowering = Lowering(view.catalog)
     page = view.page(lowering.lower(request.query), request)
-    return Results(page.total, _hits(page.documents, lowering.highlights, {}), page.facets)
+    return Results(page.total, _hits(view, page.documents, lowering.highlights, {}), page.facets)
 
 
 def retrieve(view: IndexView, question: Question, limit: int, per_document: int) -> list[FoundPassage]:
     ranking = Ranking(view, question)
     chosen = _capped(ranking.passages(limit, per_document), limit, per_document)
     documents = _load(view, [one.key for one in chosen])
-    read = [one._replace(passage=one.passage and view.read(one.passage)) for one in chosen if one.key in documents]
-    cut = [part for one in read for part in _cut(one, documents[one.key], ranking.terms)]
+    read: list[_Read] = []
+    for key, passage, score, _ in chosen:
+        if key in documents and passage:
+            read.append(_Read(key, view.read(passage), score))
+        elif key in documents:
+            read += _cut(documents[key], score, ranking.terms)
     found = []
-    for key, passage, score, _ in _capped(sorted(cut, key=lambda one: -one.score), limit, per_document):
-        assert isinstance(passage, Passage)
-        source, document = documents[key].source, documents[key].document
-        citation = source, document.id, document.title, _url(document), passage.page, passage.heading
-        found.append(FoundPassage(*citation, passage.text, round(score, 4)))
+    for one in _capped(sorted(read, key=lambda one: -one.score), limit, per_document):
+        source, document = documents[one.key].source, documents[one.key].document
+        citation = source, document.id, document.title, _url(document), one.passage.page, one.passage.heading
+        found.append(FoundPassage(*citation, one.passage.text, round(one.score, 4)))
     return found
 
 
@@ -66,7 +81,7 @@ def _best(view: IndexView, request: Search, question: Question) -> Results:
             rest = Search(Everything(), request.limit - len(keys), max(0, request.offset - len(ranked)))
             documents += view.page(All([ranking.by_words], [is_ranked], [narrowing]), rest).documents
     passages = {one.key: view.read(best[one.key]) for one in documents if best.get(one.key)}
-    return Results(page.total, _hits(documents, ranking.terms.highlights(), passages), page.facets)
+    return Results(page.total, _hits(view, documents, ranking.terms.highlights(), passages), page.facets)
 
 
 def _load(view: IndexView, keys: Sequence[Key]) -> dict[Key, Stored]:
@@ -77,9 +92,9 @@ def _load(view: IndexView, keys: Sequence[Key]) -> dict[Key, Stored]:
     return {one.key: one for one in view.page(view.among(distinct), Search(Everything(), len(distinct))).documents}
 
 
-def _capped(candidates: Sequence[Candidate], limit: int, per_document: int) -> list[Candidate]:
+def _capped(candidates: Sequence[C], limit: int, per_document: int) -> list[C]:
     taken: Counter[Key] = Counter()
-    kept: dict[tuple[Key, Hashable], Candidate] = {}
+    kept: dict[tuple[Key, Hashable], C] = {}
     for one in candidates:
         if len(kept) < limit and taken[one.key] < per_document and (one.key, one.passage) not in kept:
             taken[one.key] += 1
@@ -87,11 +102,8 @@ def _capped(candidates: Sequence[Candidate], limit: int, per_document: int) -> l
     return list(kept.values())
 
 
-def _cut(candidate: Candidate, stored: Stored, terms: QuestionTerms) -> Iterator[Candidate]:
-    """The passages of a candidate that is a whole document. It has several only where the index holds no passages."""
-    if candidate.passage:
-        yield candidate
-        return
+def _cut(stored: Stored, score: float, terms: QuestionTerms) -> Iterator[_Read]:
+    """The passages of a document that was found whole. The best of them gets its score."""
     document = stored.searched
     passages = passages_of(document)
     scores = [1.0]
@@ -99,15 +111,23 @@ def _cut(candidate: Candidate, stored: Stored, terms: QuestionTerms) -> Iterator
         scores = relevance(terms, [(f"{context_of(document, one)} {one.text}", stored.language) for one in passages])
     best = max(scores)
     if not best:
-        yield candidate._replace(passage=passages[0])
-    for passage, score in zip(passages, scores, strict=True):
-        if score:
-            yield Candidate(candidate.key, passage, candidate.score * score / best)
+        yield _Read(stored.key, passages[0], score)
+    for passage, own in zip(passages, scores, strict=True):
+        if own:
+            yield _Read(stored.key, passage, score * own / best)
 
 
-def _hits(documents: Sequence[Stored], words: Sequence[Words], passages: dict[Key, Passage]) -> list[Hit]:
+def _hits(
+    view: IndexView, documents: Sequence[Stored], words: Sequence[Words], passages: dict[Key, Passage]
+) -> list[Hit]:
     highlighter = cache(lambda language: Highlighter(words, language))
-    return [_hit(one, highlighter(one.language), passages.get(one.key)) for one in documents]
+    hits = []
+    for stored in documents:
+        hit = _hit(stored, highlighter(stored.language), passages.get(stored.key))
+        if "<b>" not in hit.snippet and stored.language != view.catalog.language:  # it matched in the index's language
+            hit = _hit(stored, highlighter(view.catalog.language), passages.get(stored.key))
+        hits.append(hit)
+    return hits
 
 
 def _hit(stored: Stored, highlighter: Highlighter, passage: Passage | None) -> Hit:

@@ -2,6 +2,7 @@
 
 Extraction gives a file the field `languages`. A row has none, and a language model would take longer over it than
 all the rest of a sync. So the start of its text is checked for a script, or for a language's commonest words.
+A wrong guess costs little, since a document is always searched in the index's language too.
 """
 
 import re
@@ -10,7 +11,6 @@ from functools import cache
 
 from indexfeed.model.content.document import Document
 from indexfeed.model.content.table import DocumentTable
-from indexfeed.targets.searching.analysis import words_of
 
 _SAMPLE = 160
 _CODES = {
@@ -38,7 +38,8 @@ _SIGNS = {  # its commonest words, and its special letters
     "romanian": ("și şi în la cu pe este nu care pentru din sunt", "ășțşţî"),
     "turkish": ("ve bir bu için ile olarak değil çok daha", "ğış"),
 }  # fmt: skip
-_WORDS = {language: frozenset(words.split()) for language, (words, _) in _SIGNS.items()}
+COMMONEST_WORDS = {language: frozenset(words.split()) for language, (words, _) in _SIGNS.items()}
+_ALL_WORDS = frozenset().union(*COMMONEST_WORDS.values())
 _FEWEST_SIGNS = 2
 
 
@@ -77,45 +78,20 @@ def _any_texts(table: DocumentTable) -> list[str]:
 
 @cache
 def _foreign_words(default: str) -> frozenset[str]:
-    return frozenset().union(*_WORDS.values()) - _WORDS.get(default, frozenset())
+    return _ALL_WORDS - COMMONEST_WORDS.get(default, frozenset())
 
 
 def _guess(sample: str, default: str) -> str | None:
     is_ascii = sample.isascii()
     if not is_ascii and (script := _SCRIPTS.search(sample)):
         return script.lastgroup
-    words = _foreign_words("").intersection(sample.split())
-    if len(words) + (not is_ascii) < _FEWEST_SIGNS:
+    words = _ALL_WORDS.intersection(sample.split())
+    if is_ascii and len(words) < _FEWEST_SIGNS:
         return None
-    signs = {language: len(words & common) for language, common in _WORDS.items()}
+    signs = {language: len(words & common) for language, common in COMMONEST_WORDS.items()}
     if not is_ascii:
         letters = set(sample)
         for language, (_, special) in _SIGNS.items():
             signs[language] += not letters.isdisjoint(special)
     best = max(signs, key=signs.__getitem__)
     return best if signs[best] >= _FEWEST_SIGNS and signs[best] > signs.get(default, 0) else None
-
-
-def is_common(word: str, language: str) -> bool:
-    """Whether a question's word, as `words_of` gives it, says too little to rank by."""
-    return word in _stop_words(language)
-
-
-_ASKING = {
-    "english": "what which who whom whose when where why how do does did done doing can could should would will shall "
-    "may might must have has had having been being were am i me my we our us you your he him his she her they them "
-    "their its there these those or but if so than then such any some about into also please s t",
-    "german": "was wer wie wo wann warum welche welcher welches ich man kann muss soll gibt es hat haben oder",
-    "french": "quel quelle quels quelles quoi comment pourquoi quand ou je il l d qu peut faire en",
-    "spanish": "cual cuales quien como cuando donde puedo hay o",
-    "italian": "cosa quale chi come quando dove perche posso si o",
-    "portuguese": "qual quais quem como quando onde posso se ou",
-    "dutch": "wat wie hoe waar wanneer waarom welke ik kan is of",
-    "russian": "и в во на не с со по к у о об из за от для а но или что как где когда кто почему какой какая какие "
-    "я мы это ли",
-}
-
-
-@cache
-def _stop_words(language: str) -> frozenset[str]:
-    return frozenset(words_of(" ".join([*_WORDS.get(language, ()), _ASKING.get(language, "")])))

@@ -148,10 +148,11 @@ class Lowering:
 
 
 def in_each_language(catalog: Catalog, choices: Callable[[str | None], Sequence[Condition]]) -> Condition:
-    """Matches the documents that match one of the `choices` for their language. None stands for the index's."""
-    others = catalog.other_languages()
-    if not others:
-        return Either(choices(None))
+    """Matches the documents that match one of the `choices` for the index's language, which is None, or for their own.
+
+    A document's own language may be a wrong guess, so it only ever adds matches.
+    """
+    usual = Either(choices(None))
     field = catalog.language_field()
-    usual = All([Either(choices(None))], but=[Terms(field, others)])
-    return Either([usual, *(All([Either(choices(one))], within=[Terms(field, [one])]) for one in others)])
+    others = [All([Either(choices(one))], within=[Terms(field, [one])]) for one in catalog.other_languages()]
+    return Either([usual, *others], best_only=True) if others else usual

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from indexfeed.targets.searching.analysis import prepare, stems_of, words_of
-from indexfeed.targets.searching.questions import QuestionTerms
+from indexfeed.targets.searching.question_terms import QuestionTerms
 
 _K1, _B = 1.2, 0.75
 
@@ -19,7 +19,8 @@ def relevance(terms: QuestionTerms, texts: Sequence[tuple[str, str]]) -> list[fl
     for text, language in texts:
         stems = Counter(stems_of(text, language))
         row = [stems[stem] for stem in wanted[language]]
-        row += map(prepare(text).count, grams) if grams else []
+        if grams:
+            row += map(prepare(text).count, grams)
         row += [sum(word.startswith(start) for word in words_of(text)) for start in terms.prefixes]
         rows.append(row)
         lengths.append(stems.total())

@@ -17,6 +17,9 @@ _LEAD = 40
 _WINDOW = 2000
 _WINDOWS_READ = 10
 """How many windows with a match are compared."""
+_WINDOWS_COMPARED = 20
+_LEADERS = (". . . .", "......")
+"""The dots in a table of contents or an index."""
 _WORD = re.compile(rf"[{UNSPACED}][\u3099\u309a]?|(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u064b-\u0655\u0900-\u0dff])+")
 
 Span = tuple[int, int]
@@ -42,6 +45,15 @@ class _Wanted(NamedTuple):
         first, *others = map(re.escape, [*starts[:-1], self.start or starts[-1]])
         # The check for the start of a word comes after the letters, so that the search can skip to those.
         return re.compile(r"[^\W_]*[\W_]+".join([rf"{first}(?<![a-z\d]{first})", *others]))
+
+
+class _Window(NamedTuple):
+    words: int
+    """How many of the wanted words it could have."""
+    is_prose: bool
+    matches: int
+    start: int
+    end: int
 
 
 class Highlighter:
@@ -70,7 +82,7 @@ class Highlighter:
         most, matched = 0, 0
         for at_most, start, end in _promising_windows(wanted, text):
             if at_most <= most:
-                break
+                continue
             matches = self._matches(wanted, text, start, end)
             matched += bool(matches)
             variety = max((_variety(matches, first) for first in range(len(matches))), default=0)
@@ -104,16 +116,25 @@ def _promising_windows(wanted: Sequence[_Wanted], text: str) -> Iterator[tuple[i
         yield len(wanted), 0, len(text)
         return
     patterns = [one.pattern() for one in wanted]
-    lesser = []
+    windows: list[_Window] = []
+    with_all = 0
     for at in range(0, len(text), _WINDOW):
         start, end = _next_space(text, at) if at else 0, _next_space(text, at + _WINDOW + _LENGTH)
         prepared = prepare(text[start:end])
-        count = sum(bool(pattern.search(prepared)) for pattern in patterns)
-        if count == len(wanted):
-            yield count, start, end
-        elif count:
-            lesser.append((count, start, end))
-    yield from sorted(lesser, key=lambda window: -window[0])
+        counts = [len(pattern.findall(prepared)) for pattern in patterns]
+        if any(counts):
+            is_prose = not any(leader in prepared for leader in _LEADERS)
+            windows.append(_Window(len(counts) - counts.count(0), is_prose, sum(counts), start, end))
+            with_all += all(counts)
+        if with_all and with_all % _WINDOWS_COMPARED == 0:  # the rest is read only if these were false alarms
+            yield from _best_first(windows)
+            windows, with_all = [], 0
+    yield from _best_first(windows)
+
+
+def _best_first(windows: Sequence[_Window]) -> Iterator[tuple[int, int, int]]:
+    for window in sorted(windows, key=lambda one: (-one.words, not one.is_prose, -one.matches)):
+        yield window.words, window.start, window.end
 
 
 def _next_space(text: str, at: int) -> int:

@@ -50,8 +50,13 @@ def _near_words(documents: Sequence[Stored], word: str, edits: int) -> Counter[s
         near = process.extract(
             word, list(present), scorer=OSA.distance, processor=prepare, score_cutoff=edits, limit=20
         )
-        counts.update({found: present[found] for found, distance, _ in near if distance})
+        counts.update({found: present[found] for found, distance, _ in near if distance and _may_be(word, found)})
         read += len(text)
         if counts and read > _ENOUGH_TEXT:
             break
     return counts
+
+
+def _may_be(typed: str, found: str) -> bool:
+    """A short word with another first letter is mostly another word: "boss" is no slip for "loss"."""
+    return len(typed) > _SHORT or prepare(found)[0] in typed[:2]

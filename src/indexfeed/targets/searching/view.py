@@ -9,7 +9,7 @@ from indexfeed.model.contracts.search import FacetValue, Search
 from indexfeed.model.contracts.vectors import Meaning
 from indexfeed.targets.searching.catalog import Catalog
 from indexfeed.targets.searching.conditions import All, Condition
-from indexfeed.targets.searching.questions import QuestionTerms
+from indexfeed.targets.searching.question_terms import QuestionTerms
 
 Key: TypeAlias = str | int
 """Names a document within one view."""
@@ -31,16 +31,16 @@ class Page(NamedTuple):
     facets: dict[str, list[FacetValue]]
 
 
-class Scope(NamedTuple):
+class PassageFilter(NamedTuple):
     """Which passages may be returned."""
 
     documents: Condition = All()
     """What their document must match."""
-    own: Condition = All()
+    unsplit: Condition = All()
     """What a document that is its own passage must match as well."""
     passages: Condition = All()
     """The same for the passages of the other documents, in the fields of `passage_catalog`."""
-    besides: Sequence[Key] = ()
+    excluded: Sequence[Key] = ()
 
 
 class Candidate(NamedTuple):
@@ -71,11 +71,11 @@ class IndexView(ABC):
         """Matches these documents."""
 
     @abstractmethod
-    def by_words(self, terms: QuestionTerms, scope: Scope, limit: int) -> list[Candidate]:
+    def by_words(self, terms: QuestionTerms, wanted: PassageFilter, limit: int) -> list[Candidate]:
         """The best passages that have any of the terms, or any passages if there are no terms."""
 
     @abstractmethod
-    def by_meaning(self, meaning: Meaning, scope: Scope, limit: int) -> list[Candidate]:
+    def by_meaning(self, meaning: Meaning, wanted: PassageFilter, limit: int) -> list[Candidate]:
         """The nearest of the passages that the reader may see, by that model's vectors alone."""
 
     @abstractmethod

@@ -50,6 +50,8 @@ class QueryWriter:
                 wanted += [f"+({self.to_query(one)})^=0" for one in within if one != All()]
                 wanted = wanted or [f"+{_EVERYTHING}"]
                 return f"({' '.join([*wanted, *(f'-{self.to_query(one)}' for one in but)])})"
+            case Either(parts, True) if parts:
+                return _parsed_by("maxscore", v=" OR ".join(map(self.to_query, parts)))
             case Either(parts):
                 return f"({' OR '.join(map(self.to_query, parts))})" if parts else _NOTHING
             case Ids(ids):

@@ -10,8 +10,8 @@ from indexfeed.model.contracts.search import Words
 from indexfeed.targets.searching.analysis import SOUTHEAST_ASIAN, UNSPACED, words_of
 from indexfeed.targets.searching.catalog import Catalog, IndexField
 from indexfeed.targets.searching.conditions import AnyWord, Condition, Prefix
-from indexfeed.targets.searching.languages import is_common
 from indexfeed.targets.searching.lowering import in_each_language
+from indexfeed.targets.searching.stop_words import is_stop_word
 from indexfeed.targets.searching.words import FIELD_WEIGHT
 
 _TITLE_WEIGHT = 0.6
@@ -23,7 +23,7 @@ _MOST_CODES = 5
 _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 _HAS_MARKS = re.compile(f"[{SOUTHEAST_ASIAN}]")
 _CODE = re.compile(r"(?=\S*\d)[A-Za-z\d]+(?:[-_./#][A-Za-z\d]+)*")
-_QUANTITY = re.compile(r"(?i)\d{1,4}(?:[-./]\d{1,2}){0,2}(?:-?[a-z]+)?")  # 2024, 1.5, 10-20, 3rd, 100mb, 30-day
+_QUANTITY = re.compile(r"\d{1,4}(?:[-./]\d{1,2}){0,2}(?:-?[a-z]+)?")  # 2024, 1.5, 10-20, 3rd, 100mb, 30-day
 
 
 class QuestionTerms(NamedTuple):
@@ -53,8 +53,8 @@ def terms_of(question: Sequence[Words], catalog: Catalog) -> QuestionTerms:
         in_order += words
     # The question's language is the one that has most of its common words. "die" says nothing in German only.
     languages = [catalog.language, *catalog.other_languages(), "english"]
-    language = max(languages, key=lambda one: sum(is_common(word, one) for word in in_order))
-    counts = Counter(word for word in in_order if not is_common(word, language))
+    language = max(languages, key=lambda one: sum(is_stop_word(word, one) for word in in_order))
+    counts = Counter(word for word in in_order if not is_stop_word(word, language))
     if not (counts or grams or prefixes):
         counts = Counter(in_order)
     pairs = [" ".join(pair) for pair in pairwise(in_order) if all(word in counts for word in pair)]
@@ -74,9 +74,23 @@ def codes_in(question: Sequence[Words]) -> list[Words]:
 
 
 def any_term(terms: QuestionTerms, catalog: Catalog) -> Condition:
-    """A question that is too long for the index loses its other fields first, and then its least telling words."""
+    return _any_term_in(_text_fields(catalog), terms, catalog)
+
+
+def any_term_in_other_fields(terms: QuestionTerms, catalog: Catalog) -> Condition:
+    """In those that a passage lacks: all but the title and the content."""
+    main = {field.name for name in ("title", "content") for field in catalog.fields(name)}
+    others = [field for field in _text_fields(catalog) if field.name not in main]
+    return _any_term_in(others, terms._replace(pairs=[]), catalog)
+
+
+def _text_fields(catalog: Catalog) -> list[IndexField]:
     fields = [_reweighted(field) for field in catalog.default_fields(lambda field: False) if field.kind == "text"]
-    fields.sort(key=lambda field: -field.weight)
+    return sorted(fields, key=lambda field: -field.weight)
+
+
+def _any_term_in(fields: list[IndexField], terms: QuestionTerms, catalog: Catalog) -> Condition:
+    """A question that is too long for the index loses its last fields first, and then its least telling words."""
     budget = catalog.max_clauses // (1 + len(catalog.other_languages()))
     size = len(terms.words) + len(terms.grams) + len(terms.prefixes)
     fields = fields[: max(1, (budget - _MOST_PAIRS) // max(1, size))]

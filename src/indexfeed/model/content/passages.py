@@ -22,7 +22,7 @@ _LONGEST_CONTEXT = 200
 _HASHED = 24
 _BREAKS = (
     re.compile(r"\n[ \t]*\n"),
-    re.compile(r"[.!?।؟][\"”’)]?\s(?![a-z])|[。！？]"),
+    re.compile(r"[.!?।؟。！？](?:(?<=[。！？])|[\"”’)]?\s(?![a-z]))"),
     re.compile(r"\n"),
 )
 _NOT_TEXT = {"url", "preview_url", "breadcrumbs", "mime_type", "languages"}

@@ -24,8 +24,8 @@ def sync(
 ) -> int:
     """Bring the index up to date: directories, then content."""
     from indexfeed.cluster.entry import run_once
-    from indexfeed.operations.ocr import ocr_beside, sync_with_ocr
-    from indexfeed.operations.vectors import add_vectors, vectors_beside
+    from indexfeed.operations.ocr import read_waiting_scans, sync_with_ocr
+    from indexfeed.operations.vectors import add_vectors, make_waiting_vectors
     from indexfeed.sync.control.options import Options
 
     options = Options(tuple(sources or ()), full, changes, not no_delete, approve_deletes, rebuild)
@@ -40,8 +40,9 @@ def sync(
         return summarise(call, report)
 
     from indexfeed.cli.repeating import repeat
+    from indexfeed.operations.beside import beside
 
-    with ocr_beside(stopped) as read_scans, vectors_beside(stopped) as make_vectors:
+    with beside(read_waiting_scans, stopped) as read_scans, beside(make_waiting_vectors, stopped) as make_vectors:
 
         def once() -> None:
             file = call.job_file()
@@ -49,6 +50,6 @@ def sync(
                 report = run_once(file, control, options)
             summarise(call, report)
             read_scans(file, report)
-            make_vectors(file)
+            make_vectors(file, report)
 
         return repeat(once, every, options, stopped)

@@ -74,30 +74,15 @@ def sync_with_ocr(sync: Callable[[Options], Report], file: JobFile, options: Opt
     return report
 
 
-@contextmanager
-def ocr_beside(stop: threading.Event) -> Iterator[Callable[[JobFile, Report], None]]:
-    """For `sync --every`. It gives a function to call after each run, which has a thread read the waiting scans."""
-    threads: list[threading.Thread] = []
-
-    def read(file: JobFile, names: Sequence[str]) -> None:
-        while names and not stop.is_set():
-            with open_components(file) as components:
-                turn = read_scans(components, Options(tuple(names), changes=True), Control(stop))
-            for name, error in turn.errors.items():
-                log.warning("%s: %s", name, error)
-            names = turn.unfinished
-
-    def after_run(file: JobFile, report: Report) -> None:
-        if (names := sources_with_scans(report)) and not any(thread.is_alive() for thread in threads):
-            threads[:] = [threading.Thread(target=read, args=(file, names), daemon=True)]
-            threads[0].start()
-
-    try:
-        yield after_run
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join()
+def read_waiting_scans(file: JobFile, report: Report, stop: threading.Event) -> None:
+    """For `sync --every`, whose next run indexes the texts."""
+    names = sources_with_scans(report)
+    while names and not stop.is_set():
+        with open_components(file) as components:
+            turn = read_scans(components, Options(tuple(names), changes=True), Control(stop))
+        for name, error in turn.errors.items():
+            log.warning("%s: %s", name, error)
+        names = turn.unfinished
 
 
 def sources_with_scans(report: Report) -> list[str]:

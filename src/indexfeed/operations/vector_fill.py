@@ -1,7 +1,7 @@
 """Takes the documents that lack vectors from the target, through the cache and the embedder, and back."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from indexfeed.embedders.cache import VectorCache
 from indexfeed.job.components import Components
@@ -65,19 +65,23 @@ class VectorFill:
     def _pass(self, model: Model, cache: VectorCache, expected: int) -> int:
         """Returns how many documents it has given their vectors."""
         done = 0
-        self._control.progress("vectors", done, expected)
+
+        def show(part: float) -> None:
+            self._control.progress("vectors", done + int(part), expected)
+
+        show(0)
         for found in self._target.unembedded(cache):
             for documents in batched_by_bytes(found, lambda one: len(one.texts), _PASSAGES_AT_ONCE):
-                ready, vectors = self._vectors_of(documents, model, cache)
+                ready, vectors = self._vectors_of(documents, model, cache, show)
                 self._require_the_ledgers_index()
                 for reason in self._target.add_vectors(model.id, ready, vectors) if ready else ():
                     self._refusal = f". The target refused some: {reason}"
                 done += len(ready)
-                self._control.progress("vectors", done, expected)
+                show(0)
         return done
 
     def _vectors_of(
-        self, documents: Sequence[Unembedded], model: Model, cache: VectorCache
+        self, documents: Sequence[Unembedded], model: Model, cache: VectorCache, show: Callable[[float], None]
     ) -> tuple[list[Unembedded], list[list[bytes]]]:
         """Those documents whose texts all have a vector, and these vectors."""
         self._control.check()
@@ -91,6 +95,7 @@ class VectorFill:
                 cache.add(made)
             vectors |= made
             self.report.embedded += len(made)
+            show(len(documents) * len(vectors) / len(texts))
         ready, found = [], []
         for document in documents:
             keys = list(map(vector_key, document.texts))

@@ -6,8 +6,7 @@ It keeps no queue: the target says which documents lack vectors. So it resumes a
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from indexfeed.job.components import Components, open_components
 from indexfeed.job.file.job_file import JobFile
@@ -31,27 +30,12 @@ def add_vectors(file: JobFile, report: Report, control: Control, tidy: bool = Fa
     return report
 
 
-@contextmanager
-def vectors_beside(stop: threading.Event) -> Iterator[Callable[[JobFile], None]]:
-    """For `sync --every`. It gives a function to call after each run, which has a thread make the vectors."""
-    threads: list[threading.Thread] = []
-
-    def make(file: JobFile) -> None:
+def make_waiting_vectors(file: JobFile, report: Report, stop: threading.Event) -> None:
+    """For `sync --every`."""
+    if file.embedding and not report.interrupted:
         with open_components(file) as components:
             if note := make_vectors(components, Control(stop)).note:
                 log.warning("%s", note)
-
-    def after_run(file: JobFile) -> None:
-        if file.embedding and not any(thread.is_alive() for thread in threads):
-            threads[:] = [threading.Thread(target=make, args=(file,), daemon=True)]
-            threads[0].start()
-
-    try:
-        yield after_run
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join()
 
 
 def make_vectors(components: Components, control: Control, tidy: bool = False) -> VectorReport:

@@ -22,6 +22,7 @@ WINDOWS_PYTHONS = ("3.11", "3.14")
 PORTABLE_TESTS = [
     "tests/test_any_system.py",
     "tests/targets/test_local.py",
+    "tests/answers/test_nearest.py",
     "tests/sources/sql/test_rows.py",
     "tests/sources/sql/test_modes.py",
     "tests/sources/sql/test_shapes.py",
@@ -56,7 +57,7 @@ def create_python(prefix, version, *options):
 
 def solr9(_):
     run("tests/servers/install.sh", "apache-solr", SOLR, "openjdk=25")
-    tests = ["tests/targets/test_solr.py", "tests/targets/engines", "-k", "solr"]
+    tests = ["tests/targets/test_solr.py", "tests/targets/engines", "tests/answers", "-k", "solr"]
     variables = {"INDEXFEED_TEST_SOLR_VERSION": SOLR, "INDEXFEED_TEST_SOLR_CLOUD": "1"}
     run(sys.executable, "-m", "pytest", "-q", "-rfE", *tests, INDEXFEED_REQUIRE_SERVERS="1", **variables)
 

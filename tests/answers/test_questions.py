@@ -7,7 +7,7 @@ from tests.answers.conftest import filler
 from tests.late_trimming import no_late_trimming
 
 PLUGIN = """
-from indexfeed import Passage
+from indexfeed import Boundary, Passage
 
 def split(document):
     if document.id == "own":
@@ -16,6 +16,23 @@ def split(document):
 
 def redact(document):
     document.content = document.content.replace("whales", "###")
+    return document
+
+def redact_and_trim(document):
+    document.content = document.content.replace("whales", "###")
+    document.passages = document.passages[1:]
+    return document
+
+def under_the_title(document):
+    document.passages = [Passage(document.content, document.title)]
+    return document
+
+def outline(document):
+    document.outline = (Boundary(0, 3, "whales"),)
+    return document
+
+def summarise(document):
+    document.passages = [Passage("A summary")]
     return document
 
 def wrong(document):
@@ -262,3 +279,50 @@ def test_a_long_document_is_found_by_its_fields(library):
 
     questions = "smithers", "which pump XK-9981", "pump 1234-AB"
     assert [library.passages(question)[0].id for question in questions] == ["long", "long", "pump"]
+
+
+RETITLE = {"rule": "replace", "options": {"field": "title", "pattern": "whales", "replacement": "###"}}
+
+
+@pytest.mark.parametrize(
+    ("title", "plugins"),
+    [
+        (None, [{"call": "mine.py:split"}, {"call": "mine.py:redact_and_trim"}]),
+        ("Of whales", [{"call": "mine.py:under_the_title"}, RETITLE]),
+        (None, [{"call": "mine.py:outline"}]),
+    ],
+)
+def test_no_passage_or_heading_carries_text_past_a_redaction(local, title, plugins):
+    (local.folder / "mine.py").write_text(PLUGIN)
+    local.shelve("own", "Secret things", title)
+    local.job["plugins"] = plugins
+    local.sync()
+
+    assert (bool(local.passages("secret")), "whales" in str(local.passages("secret")), local.found("whales")) == (
+        True,
+        False,
+        [],
+    )
+
+
+def test_passages_at_the_crawled_stage_leave_the_parser_its_work(local):
+    (local.folder / "mine.py").write_text(PLUGIN)
+    (local.folder / "docs").mkdir()
+    (local.folder / "docs/a.txt").write_text("In the cellar")
+    local.job["sources"] = {"docs": {"type": "files", "path": "docs", "acl": "public"}}
+    local.job["plugins"] = [{"call": "mine.py:summarise", "stage": "crawled"}]
+    local.sync()
+
+    assert (local.found("cellar summary"), local.passages("summary")[0].text) == (["a.txt"], "A summary")
+
+
+def test_a_field_with_marks_in_its_name_binds_in_a_question(local):
+    local.source["query"] = 'SELECT *, author AS "dc.author" FROM article'
+    local.shelve("doe", "boiler", author="Doe")
+    local.shelve("roe", "boiler", author="Roe")
+    local.sync()
+
+    questions = "boiler -dc.author:doe", "boiler NOT dc.author:doe", 'boiler, "dc.author":roe'
+    assert [local.found(question, mode="best") for question in questions] == [["roe"]] * 3
+    with pytest.raises(JobError, match='cannot filter by "tenant"'):
+        local.passages("boiler", filter="tenant:acme")

@@ -332,3 +332,25 @@ def test_page_counts_as_moved_after_two_weeks_on_end_without_its_cookie(crawler,
     days = {1: home, 2: setting("seen=1", home), 100: home, 113: home, 115: home}
     assert [is_kept_on(*one) for one in days.items()] == [True, True, True, True, False]
     assert crawler.report.status == "ok"
+
+
+@pytest.mark.parametrize("gate", [html("<form><input type=password></form>"), Page(status=401), Page(status=403)])
+def test_a_site_whose_cookie_check_becomes_a_login_is_hidden(crawler, gate):
+    crawler.pages["/"] = needing("seen=1", html("home", "/a"), redirect("/gate"))
+    crawler.pages |= {"/a": needing("seen=1", html("a"), redirect("/gate")), "/gate": setting("seen=1", redirect("/"))}
+    crawler.sync()
+    crawler.pages["/gate"] = gate
+
+    crawler.sync()
+
+    assert (crawler.found(), crawler.found(everything=True)) == ([], ["/", "/a"])
+
+
+def test_a_refusal_counts_although_the_request_after_it_fails(crawler):
+    home = site_that_needs_the_seeds_cookie(crawler, redirect("/cookies"))
+    answers = iter([Page(status=403)])
+    crawler.pages |= {"/": home, "/a": lambda _: next(answers, Page(status=503))}
+
+    crawler.sync()
+
+    assert "/a" not in crawler.found()

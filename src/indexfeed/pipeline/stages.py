@@ -17,7 +17,7 @@ from indexfeed.pipeline.extract.child import Refusal
 from indexfeed.pipeline.extract.extractor import Container, Extractor, file_name
 from indexfeed.pipeline.extract.tidy import Extracted
 from indexfeed.pipeline.plugins.plugin import Plugin
-from indexfeed.pipeline.plugins.structure import Structure, keep_in_step
+from indexfeed.pipeline.plugins.structure import Structure, add_passages_to_content, keep_in_step
 from indexfeed.pipeline.results import Reading, Ready, Result, Withheld
 
 _BARRIERS_KEPT = 200
@@ -52,6 +52,10 @@ class Stages:
         textless = {at for at, document in enumerate(documents) if document.content is None} if crawled else set()
         self._apply(crawled, flow, members)
         extracted, containers = self._extract(flow, textless, trust)
+        if crawled:
+            for one in flow:
+                if isinstance(one, Document) and one.passages:
+                    add_passages_to_content(one)
         if parsed := [plugin for plugin in plugins if plugin.settings.stage == "parsed"]:
             self._judge_text(parsed, flow, extracted, members)
         if plugins:
@@ -142,14 +146,14 @@ class Stages:
         for plugin in plugins:
             going = {at: one for at, one in enumerate(flow) if type(one) is Document}
             ids = [one.id for one in going.values()]
-            before = {at: Structure.of(one) for at, one in going.items() if one.outline or one.passages}
+            before = {at: Structure.of(one) for at, one in going.items()}
             with self._stopwatch.timing("plugins"):
                 results, seconds = plugin.apply(list(going.values()), members)
             self._stopwatch.note_documents("plugins", ids, seconds)
             for at, result in zip(going, results, strict=True):
                 flow[at] = result
-                if isinstance(result, Document) and (at in before or result.passages):
-                    keep_in_step(result, before.get(at, Structure()))
+                if isinstance(result, Document) and (result.outline or result.passages):
+                    keep_in_step(result, before[at])
 
 
 def _reading(extracted: Extracted | None, no_text: Cause | None) -> Reading:

@@ -20,12 +20,12 @@ _NAME = r'[^\s:"()\[\]{}]+'
 _NARROWING = re.compile(rf"(?<!\S)\+(?P<name>{_NAME}|{_STRING}):=(?P<value>{_STRING}|{_BARE})(?!\S)")
 _PLAIN = re.compile(r"[\w.+#@/-]+")
 _LOOKS_LIKE_SYNTAX = re.compile(
-    r"""
-    [{,]\s*"[^"]*"\s*:(?:\s*"[^"]*")?                # pasted JSON
+    rf"""
+    \{{\s*"[^"{{}}]*"\s*:[^{{}}]*(?=[{{}}])                           # pasted JSON
     | (?P<phrase>(?<![A-Za-z\d])"[^"]*")
-    | "                                                # an inch mark
-    | (?P<negation>(?<!\S)NOT(?=\s+(?![("]|\w+:\S)))  # NOT NULL
-    | (?<![^\s(])-(?=(?:\w{1,2}|\d\w*|[b-df-hj-np-tv-xzA-Z]+)(?![\w:]))  # -r, -la, -5, -xzf
+    | "                                                     # an inch mark
+    | (?P<negation>(?<!\S)NOT(?=\s+(?![("]|{_NAME}:\S)))       # NOT NULL
+    | (?<![^\s(])-(?!{_NAME}:\S)(?=(?:\w{{1,2}}|\d\w*|[b-df-hj-np-tv-xzA-Z]+)(?!\w))  # -r, -la, -5, -xzf
     """,
     re.VERBOSE,
 )

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from indexfeed.job.components import Components
 from indexfeed.model.contracts.search import AllOf, AnyOf, Equals, Everything, Not, Query, Question, Range, Words
 from indexfeed.model.contracts.target import Searchable
-from indexfeed.model.errors import EmbedderError, describe
+from indexfeed.model.errors import EmbedderError, JobError, describe
 from indexfeed.query.synonyms import with_synonyms
 
 
@@ -15,8 +15,11 @@ def question_from(
     components: Components, target: Searchable, typed: Query, filter: Query
 ) -> tuple[Question, list[str]]:
     """The question, with its vector if the job has an embedder. And a note if that has failed."""
-    named = set(_fields(typed))
-    plain = _without_fields(typed, named - target.known_fields(named) if named else set())
+    named = {*_fields(typed), *_fields(filter)}
+    unknown = named - target.known_fields(named) if named else set()
+    if wrong := sorted(unknown.intersection(_fields(filter))):  # as words, it would not restrict what was meant
+        raise JobError(f'cannot filter by "{wrong[0]}": no document has that field')
+    plain = _without_fields(typed, unknown)
     query = with_synonyms(components.file, plain)
     phrases: list[Query] = []
     binding: list[Query] = []

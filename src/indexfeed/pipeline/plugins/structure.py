@@ -7,31 +7,63 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from indexfeed.model.content.document import Boundary, Document, Passage
 
 _LOOK_AHEAD = 20_000
 _NEAR = 1000
+_WHOLE_SEARCHES = 100
+_LEFT_OUT = "passages: left out, as they hold text that a plug-in or a rule has changed in the content"
 
 
 class Structure(NamedTuple):
-    content: str | None = None
-    outline: tuple[Boundary, ...] = ()
-    passages: tuple[Passage, ...] = ()
+    title: str | None
+    content: str | None
+    outline: tuple[Boundary, ...]
+    passages: tuple[Passage, ...]
 
     @classmethod
     def of(cls, document: Document) -> "Structure":
-        return cls(document.content, tuple(document.outline), tuple(document.passages))
+        return cls(document.title, document.content, tuple(document.outline), tuple(document.passages))
 
 
 def keep_in_step(document: Document, before: Structure) -> None:
     after = Structure.of(document)
-    if after.content != before.content and after.outline == before.outline:
-        document.outline = tuple(_moved(before.outline, before.content or "", after.content or ""))
-    if after.passages != before.passages:
-        if missing := list(dict.fromkeys(_texts_not_in(after.content or "", after.passages))):
-            document.content = "\n\n".join(filter(None, [after.content, *missing]))
+    if after == before or not (after.outline or after.passages):
+        return
+    if not all(map(_is_sound, (*after.outline, *after.passages))):
+        return  # the document will fail
+    content = after.content or ""
+    if after.outline != before.outline:
+        document.outline = tuple(_with_heading_in(content, boundary) for boundary in after.outline)
     elif after.content != before.content:
+        document.outline = tuple(_moved(before.outline, before.content or "", content))
+    if before.title and after.title != before.title:
+        retitled = (replace(one, heading=after.title) if one.heading == before.title else one for one in after.passages)
+        document.passages = tuple(retitled)
+    if before.content and after.content != before.content and any(_texts_not_in_content(document)):
         document.passages = ()
+        document.notes += (_LEFT_OUT,)
+    elif document.content is not None or document.data is None:  # or the parser would take its work for done
+        add_passages_to_content(document)
+
+
+def add_passages_to_content(document: Document) -> None:
+    if all(map(_is_sound, document.passages)) and (missing := dict.fromkeys(_texts_not_in_content(document))):
+        document.content = "\n\n".join(filter(None, [document.content, *missing]))
+
+
+def _is_sound(part: object) -> bool:
+    if isinstance(part, Passage):
+        return isinstance(part.text, str) and isinstance(part.heading, str | None)
+    return isinstance(part, Boundary) and isinstance(part.offset, int) and isinstance(part.heading, str | None)
+
+
+def _with_heading_in(content: str, boundary: Boundary) -> Boundary:
+    """It loses a heading that is not in the text that it begins."""
+    start = " ".join(content[boundary.offset : boundary.offset + _NEAR].split())
+    return replace(boundary, heading=None) if boundary.heading and boundary.heading not in start else boundary
 
 
 def _moved(outline: Sequence[Boundary], old: str, new: str) -> Iterator[Boundary]:
@@ -42,34 +74,32 @@ def _moved(outline: Sequence[Boundary], old: str, new: str) -> Iterator[Boundary
     line_at = {start: number for number, start in enumerate(_starts(old_lines))}
     new_starts = _starts(new_lines)
     for boundary in outline:
-        if (number := line_at.get(getattr(boundary, "offset", -1))) is None:
+        if (number := line_at.get(boundary.offset)) is None:
             continue
-        heading = boundary.heading
-        if heading and heading in old_lines[number]:
-            before, _, after = old_lines[number].rpartition(heading)  # such as the ## of Markdown
-            heading = new_lines[number].removeprefix(before).removesuffix(after).strip()
-        elif heading and heading not in " ".join(new[new_starts[number] : new_starts[number] + _NEAR].split()):
-            heading = None
-        yield Boundary(new_starts[number], boundary.page, heading or None)
+        moved = replace(boundary, offset=new_starts[number])
+        if boundary.heading and boundary.heading in old_lines[number]:
+            before, _, after = old_lines[number].rpartition(boundary.heading)  # such as the ## of Markdown
+            yield replace(moved, heading=new_lines[number].removeprefix(before).removesuffix(after).strip() or None)
+        else:
+            yield _with_heading_in(new, moved)
 
 
 def _starts(lines: Sequence[str]) -> list[int]:
     return [0, *accumulate(len(line) + 1 for line in lines[:-1])]
 
 
-def _texts_not_in(content: str, passages: Sequence[Passage]) -> Iterator[str]:
-    """It looks only near the passage before, so that many passages of a long text stay quick. A repeat does no harm."""
-    at = 0
-    for passage in passages:
-        if not isinstance(passage, Passage):  # the document will fail
-            return
-        if (
-            isinstance(passage.heading, str)
-            and passage.heading not in content[max(0, at - _LOOK_AHEAD) : at + _LOOK_AHEAD]
-        ):
-            yield passage.heading
-        if isinstance(passage.text, str):
-            found = content.find(passage.text, at, at + len(passage.text) + _LOOK_AHEAD)
+def _texts_not_in_content(document: Document) -> Iterator[str]:
+    """The passages' texts, and their headings but for the title.
+
+    It looks near the passage before, and only for the first few in the whole content, so that it stays quick.
+    """
+    content, at, searches = document.content or "", 0, 0
+    for passage in document.passages:
+        heading = None if passage.heading == document.title else passage.heading
+        for text in filter(None, (heading, passage.text)):
+            found = content.find(text, max(0, at - _LOOK_AHEAD), at + len(text) + _LOOK_AHEAD)
+            if found < 0 and searches < _WHOLE_SEARCHES:
+                found, searches = content.find(text), searches + 1
             if found < 0:
-                yield passage.text
+                yield text
             at = max(at, found)

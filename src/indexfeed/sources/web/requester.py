@@ -36,12 +36,8 @@ class TurnedAway(SourceError):
         super().__init__(f"the server answers {first.status}, and a try with the seed's cookies failed: {cause}")
         self.first = first
         self.seed_is_closed = isinstance(cause, _SeedRefuses)
-        self.may_be_outage = may_be_outage(link, first)
-
-
-def may_be_outage(link: Link, refusal: Response) -> bool:
-    to_login = refusal.location and login_detection.names_a_login(refusal.location, link.id, is_plain_move=False)
-    return refusal.status != 403 and not to_login
+        to_login = first.location and login_detection.names_a_login(first.location, link.id, is_plain_move=False)
+        self.may_be_outage = first.status != 403 and not to_login and not self.seed_is_closed
 
 
 class Requester:
@@ -111,7 +107,10 @@ class Requester:
         if answer == need.refusal:
             return True
         # A move leads to one place. A refusal may lead to a new one each time.
-        return answer != answer_of(_without_outage(self._client.get(link.address, 0, headers)))
+        try:
+            return answer != answer_of(_without_outage(self._client.get(link.address, 0, headers)))
+        except SourceError:  # in doubt, it is hidden and kept
+            return True
 
     def _is_worth_a_second_try(self, server: str, last: PageRecord | None) -> bool:
         if last and last.cookie_need:

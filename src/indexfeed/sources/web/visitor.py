@@ -25,7 +25,7 @@ from indexfeed.sources.web.download import charset_of, document_of, type_of
 from indexfeed.sources.web.link import Link
 from indexfeed.sources.web.markup import Markup
 from indexfeed.sources.web.record import SITEMAP, PageRecord, last_link
-from indexfeed.sources.web.requester import Requester, TurnedAway, may_be_outage
+from indexfeed.sources.web.requester import Requester, TurnedAway
 from indexfeed.sources.web.robots import Robots, rules_in
 from indexfeed.sources.web.settings import WebSettings
 from indexfeed.sources.web.sitemap import MAX_SITEMAP_BYTES
@@ -132,7 +132,7 @@ class Visitor:
         return VisitFailure(
             f"the server answers {response.status}, and has not given the cookie that this page needs",
             is_refusal=True,
-            may_be_outage=may_be_outage(link, response),
+            may_be_outage=False,
             is_untried=True,
             record=noted,
         )

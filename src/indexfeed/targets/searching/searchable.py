@@ -44,7 +44,9 @@ class SearchableIndex(Searchable):
     def known_fields(self, names: Collection[str]) -> set[str]:
         with self.view((), ()) as view:
             return {
-                name for name in names if name.lower() in ("id", "source") or (view and view.catalog.has_field(name))
+                name
+                for name in names
+                if view is None or name.lower() in ("id", "source") or view.catalog.has_field(name)
             }
 
     def corrections(

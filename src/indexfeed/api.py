@@ -114,7 +114,7 @@ class Job:
         """A source that fails shows in the report. This raises only if the run cannot begin."""
         options = Options(sources, full, changes, delete, approve_deletes, rebuild)
         report = sync_with_ocr(lambda each: run_once(self._file, Control(), each), self._file, options, Control())
-        return add_vectors(self._file, report, Control(), tidy=full or rebuild)
+        return add_vectors(self._file, report, options, Control())
 
     def plan(
         self,

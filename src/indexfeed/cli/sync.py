@@ -36,7 +36,7 @@ def sync(
         file = call.job_file()
         with watched(stopped) as control:
             report = sync_with_ocr(partial(run_once, file, control), file, options, control)
-            report = add_vectors(file, report, control, tidy=full or rebuild)
+            report = add_vectors(file, report, options, control)
         return summarise(call, report)
 
     from indexfeed.cli.repeating import repeat

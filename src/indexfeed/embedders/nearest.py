@@ -1,6 +1,6 @@
 """Finds the nearest vectors among those that a reader may see.
 
-Every vector is compared, so a reader of a small part loses nothing, as they would in a graph of all vectors. A first
+Every vector is compared, so a reader of a small part loses no neighbour. In a graph of all vectors they could. A first
 pass compares one bit for each dimension, and the best of those are compared in full.
 
 Only the index knows what is readable. It can list that, which is quick for a reader of little. Or it can be asked about
@@ -16,11 +16,12 @@ from indexfeed.embedders.rows import Rows, sign_bits
 from indexfeed.model.contracts.vectors import ReadableKeys
 
 _COMPARED_IN_FULL = 1000
-"""About how many readable vectors are."""
+"""The first pass keeps enough vectors for about this many to be readable, up to `_MOST_COMPARED` in all."""
 _FEW = 5000
 """Up to this many readable vectors are listed, and all compared in full."""
 _MOST_COMPARED = 6000
 _LISTED_COMPARED = 3000
+"""How many of a longer list the first pass keeps."""
 _FEWEST_ASKED = 60
 _LEAST_SHARE = 0.06
 """A reader of less than this would need more than `_MOST_COMPARED` for the hits of one question."""

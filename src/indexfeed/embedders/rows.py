@@ -52,11 +52,9 @@ class Rows:
         if (rows := self._listed.get(readable.identity)) is None:
             found = self.find(readable.all())
             rows = np.unique(found[found >= 0])
-            kept = (
-                {}
-                if sum(map(len, self._listed.values())) > _LISTED_ROWS or len(self._listed) > _LISTED_READERS
-                else self._listed
-            )
+            kept = self._listed
+            if len(kept) > _LISTED_READERS or sum(map(len, kept.values())) > _LISTED_ROWS:
+                kept = {}
             self._listed = kept | {readable.identity: rows}  # a new dict, as other threads read the old one
         return rows
 

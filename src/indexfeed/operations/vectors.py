@@ -12,18 +12,18 @@ from indexfeed.job.components import Components, open_components
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.errors import IndexfeedError, describe
 from indexfeed.model.report import Report, VectorReport
-from indexfeed.sync.control.options import Control, Interrupted
+from indexfeed.sync.control.options import Control, Interrupted, Options
 
 log = logging.getLogger(__name__)
 
 
-def add_vectors(file: JobFile, report: Report, control: Control, tidy: bool = False) -> Report:
+def add_vectors(file: JobFile, report: Report, options: Options, control: Control) -> Report:
     """Makes the vectors after a sync, and adds that to its report."""
     if file.embedding is None or report.interrupted:
         return report
     started = time.monotonic()
     with open_components(file) as components:
-        report.vectors = make_vectors(components, control, tidy)
+        report.vectors = make_vectors(components, control, tidy=options.full or options.rebuild)
     report.interrupted = control.stop.is_set()
     report.seconds = round(report.seconds + time.monotonic() - started, 3)
     report.add_up()

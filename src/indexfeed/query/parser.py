@@ -4,7 +4,7 @@ import json
 import re
 from collections import deque
 
-from indexfeed.model.contracts.search import AllOf, AnyOf, Equals, Everything, Not, Query, Range, Words
+from indexfeed.model.contracts.search import AllOf, AnyOf, Equals, Everything, Not, Query, Range, Words, all_of
 from indexfeed.model.errors import JobError
 
 MAX_LENGTH = 2000
@@ -50,7 +50,7 @@ Token = re.Match[str]
 def parse(text: str) -> Query:
     """Raises JobError only for a query that is too long or too deeply nested."""
     query, narrowing = parse_apart(text, is_question=False)
-    return AllOf((query, *narrowing)) if narrowing else query
+    return all_of([query, *narrowing])
 
 
 def parse_apart(text: str, is_question: bool) -> tuple[Query, tuple[Equals, ...]]:
@@ -59,10 +59,10 @@ def parse_apart(text: str, is_question: bool) -> tuple[Query, tuple[Equals, ...]
     Those are taken out first, so they narrow the whole query whatever ORs or stray quotes it has.
     """
     limit = MAX_QUESTION_LENGTH if is_question else MAX_LENGTH
-    if len(text) > limit + _ROOM_FOR_FACETS or len(without_narrowing(text).strip()) > limit:
+    if len(text) > limit + _ROOM_FOR_FACETS or len((rest := _NARROWING.sub("", text)).strip()) > limit:
         raise JobError(f"the query has {len(text):,} characters; the limit is {limit:,}")
     narrowing = tuple(Equals(_unquoted(one["name"]), _unquoted(one["value"])) for one in _NARROWING.finditer(text))
-    text = _mended(without_narrowing(text).translate(_QUOTES).replace("\0", " "))
+    text = _mended(rest.translate(_QUOTES).replace("\0", " "))
     if narrowing and not text.strip():
         return Everything(), narrowing
     if is_question:
@@ -74,10 +74,6 @@ def _as_prose(found: re.Match[str]) -> str:
     if found["phrase"]:
         return found[0]
     return found[0].lower() if found["negation"] else re.sub('[-":]', " ", found[0])
-
-
-def without_narrowing(text: str) -> str:
-    return _NARROWING.sub("", text)
 
 
 def narrowing_to(field: str, value: str) -> str:

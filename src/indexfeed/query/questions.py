@@ -5,7 +5,18 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from indexfeed.job.components import Components
-from indexfeed.model.contracts.search import AllOf, AnyOf, Equals, Everything, Not, Query, Question, Range, Words
+from indexfeed.model.contracts.search import (
+    AllOf,
+    AnyOf,
+    Equals,
+    Everything,
+    Not,
+    Query,
+    Question,
+    Range,
+    Words,
+    all_of,
+)
 from indexfeed.model.contracts.target import Searchable
 from indexfeed.model.errors import EmbedderError, JobError, describe
 from indexfeed.query.synonyms import with_synonyms
@@ -27,10 +38,10 @@ def question_from(
         if bound := _binding(part):
             (phrases if _is_phrases(bound) else binding).append(bound)
     filters = [] if filter == Everything() else [filter]
-    question = Question(tuple(_words(query)), _all_of([*binding, *filters]), _all_of(phrases))
+    question = Question(tuple(_words(query)), all_of([*binding, *filters]), all_of(phrases))
     text = " ".join(one.text for one in _words(plain))
     if not any(map(str.isalnum, text)):  # it then means what it does in the default mode
-        return Question((), _all_of([query, *filters])), []
+        return Question((), all_of([query, *filters])), []
     if components.embedder is None:
         return question, []
     from indexfeed.job.embedding import Embedding  # it brings NumPy
@@ -84,7 +95,7 @@ def _binding(node: Query) -> Query | None:
             return None
         case AllOf(parts):
             bound = [one for one in map(_binding, parts) if one]
-            return _all_of(bound) if bound else None
+            return all_of(bound) if bound else None
         case AnyOf(parts) if parts:
             choices = list(map(_binding, parts))
             return None if None in choices else AnyOf(tuple(filter(None, choices)))
@@ -104,9 +115,3 @@ def _words(node: Query) -> Iterator[Words]:
         case AllOf(parts) | AnyOf(parts):
             for part in parts:
                 yield from _words(part)
-
-
-def _all_of(parts: list[Query]) -> Query:
-    if len(parts) < 2:
-        return parts[0] if parts else Everything()
-    return AllOf(tuple(parts))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from indexfeed.job.components import Components
 from indexfeed.model.access.reader import Reader
-from indexfeed.model.contracts.search import AllOf, AnyOf, Everything, Passages, Query, Results, Search
+from indexfeed.model.contracts.search import AnyOf, Everything, Passages, Query, Results, Search, all_of
 from indexfeed.model.contracts.target import Filterable, Searchable
 from indexfeed.model.errors import JobError
 from indexfeed.query.parser import narrowing_to, parse, parse_apart
@@ -45,26 +45,23 @@ def search(
         raise JobError(f'the mode must be "all" or "best", not {mode!a:.40}')
     target, (principals, barred) = _searchable(components), _access(reader)
     typed, narrowing = parse_apart(query, is_question=mode == "best")
-    expanded = with_synonyms(components.file, typed)
-    field, descending = _order(sort or "")
-    request = Search(
-        AllOf((expanded, *narrowing)) if narrowing else expanded,
-        limit,
-        offset,
-        field or None,
-        descending,
-        tuple(facets),
-        tuple(optional_facets),
-    )
-    notes: list[str] = []
+    question, notes = None, list[str]()
     if mode == "best":
         question, notes = question_from(components, target, typed, Everything())
-        request = replace(request, query=AllOf(narrowing) if narrowing else Everything(), question=question)
+        required = all_of(narrowing)
+    else:
+        required = all_of([with_synonyms(components.file, typed), *narrowing])
+    field, descending = _order(sort or "")
+    request = Search(
+        required, limit, offset, field or None, descending, tuple(facets), tuple(optional_facets), question
+    )
     results = target.search(request, principals, barred)
-    results.notes = notes if results.total or not request.question else [*notes, *why_nothing(request.question)]
+    results.notes = notes
+    if question and not results.total:
+        results.notes += why_nothing(question)
     for name, values in results.facets.items():
         results.facets[name] = [replace(one, query=narrowing_to(name, one.value)) for one in values]
-    if not offset and (not results.total or request.question or isinstance(typed, AnyOf)):
+    if not offset and (not results.total or question or isinstance(typed, AnyOf)):
         results.suggestion = suggestion(target, query, typed, results.hits, principals, barred)
     return results
 
@@ -88,8 +85,7 @@ def retrieve(
     filters: list[Query] = [*narrowing]
     if filter and filter.strip():
         filters.append(with_synonyms(components.file, parse(filter)))
-    within = AllOf(tuple(filters)) if filters else Everything()
-    asked, notes = question_from(components, target, typed, within)
+    asked, notes = question_from(components, target, typed, all_of(filters))
     passages = target.retrieve(asked, limit, per_document or limit, *_access(reader))
     return Passages(passages, notes if passages else [*notes, *why_nothing(asked)])
 

@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from indexfeed.model.contracts.search import AllOf, AnyOf, Hit, Query, Words
 from indexfeed.model.contracts.target import Searchable
-from indexfeed.targets.searching.analysis import UNSPACED
+from indexfeed.targets.searching.analysis import has_unspaced
 
 _MOST_WORDS = 12
 _WORD = re.compile(r"(?<![\w\\])[^\W\d_]{3,40}(?![\w:*])")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _EXACT_VALUE = re.compile(r'(:=(?:"(?:[^"\\]|\\.)*"|\S+))')
 
 
@@ -24,7 +23,7 @@ def suggestion(
     """None if each word is in some document that the reader may see, or is near to none."""
     shown = " ".join(f"{hit.title} {hit.snippet}" for hit in hits).lower()
     typed = (word.lower() for node in _wanted(query) for word in _WORD.findall(node.text))
-    words = [word for word in dict.fromkeys(typed) if word not in shown and not _UNSPACED.search(word)]
+    words = [word for word in dict.fromkeys(typed) if word not in shown and not has_unspaced(word)]
     if not 0 < len(words) <= _MOST_WORDS:
         return None
     corrections = target.corrections(words, principals, barred)

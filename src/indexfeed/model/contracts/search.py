@@ -1,6 +1,6 @@
 """The query tree that every target compiles, and the request and results around it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
@@ -64,6 +64,12 @@ class Not(Struct, frozen=True):
 
 
 Query: TypeAlias = Everything | Words | Equals | Range | Exactly | AllOf | AnyOf | Not
+
+
+def all_of(parts: Sequence[Query]) -> Query:
+    if len(parts) < 2:
+        return parts[0] if parts else Everything()
+    return AllOf(tuple(parts))
 
 
 class Question(Struct, frozen=True):

@@ -88,11 +88,9 @@ class Codec:
             [sent] = self.values(DocumentList([self.document("", held)]), [content_hash], make=False)
         except (ValueError, TypeError, ArithmeticError):
             return ALTERED
-        if not isinstance(sent, str) and not self._has_its_passages(sent, held, faithful):
-            return ALTERED
         if not faithful:
             return content_hash if self._stamp in str(single(held.get(own.hash))) else ALTERED
-        if isinstance(sent, str):
+        if isinstance(sent, str) or not self._has_its_passages(sent, held):
             return ALTERED
         for name in (own.words or "", PASSAGES, *(() if SPLIT in held else ADDED_RECIPES)):
             sent.pop(name, None)
@@ -108,9 +106,9 @@ class Codec:
         document.title, document.content = (as_text(text) if text else None for text in (title, content))
         return document
 
-    def _has_its_passages(self, sent: Values, held: Values, is_faithful: bool) -> bool:
+    def _has_its_passages(self, sent: Values, held: Values) -> bool:
         """A document that was sent before the index had passages needs none."""
-        if SPLIT not in held or SPLIT not in sent or not is_faithful:
+        if SPLIT not in held or SPLIT not in sent:
             return True
         model = str(single(held[MODEL])) if held.get(MODEL) else None
         return are_intact(sent.get(PASSAGES, []), listed(held.get(PASSAGES)), model, self._returns_vectors)

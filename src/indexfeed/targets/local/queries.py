@@ -8,7 +8,7 @@ from typing import TypeAlias
 from tantivy import FieldType, Occur, Query
 
 from indexfeed.targets.local.layout import LAYOUT_KEY, PASSAGE, SPLIT, Layout, by_spelling
-from indexfeed.targets.local.store import Snapshot
+from indexfeed.targets.local.store import Snapshot, union
 from indexfeed.targets.searching.analysis import prepare_for_format_1, words_analyzer, words_of
 from indexfeed.targets.searching.conditions import (
     All,
@@ -35,7 +35,7 @@ _MOST_PHRASES = 24
 _MOST_ENDINGS = 5000
 _FEW_PRINCIPALS = 200
 _LOOKED_UP_AT_ONCE = 30
-_MOST_IN_A_UNION = 4
+_FEW_PRESENT = 4
 
 
 class QueryBuilder:
@@ -97,8 +97,8 @@ class QueryBuilder:
         names = list(chain.from_iterable(wanted))
         if len(names) <= _LOOKED_UP_AT_ONCE:  # a set marks all of its documents first, however few the search needs
             present = [name for name in names if self._snapshot.searcher.doc_freq(side, name)]
-            if len(present) <= _MOST_IN_A_UNION:
-                return _any([self._snapshot.term(side, name) for name in present])
+            if len(present) <= _FEW_PRESENT:
+                return self._snapshot.any_of(side, present)
         return Query.term_set_query(self._schema, side, names)
 
     def _translate(self, condition: Condition) -> Query:
@@ -107,15 +107,13 @@ class QueryBuilder:
                 return _weighted(self._phrase(field, self._forms(field, text, language)), weight)
             case AnyWord(field, text, weight, language):
                 distinct = dict.fromkeys(filter(None, self._forms(field, text, language)))
-                return _weighted(_any([self._word(field, forms) for forms in distinct]), weight)
+                return _weighted(union([self._word(field, forms) for forms in distinct]), weight)
             case Fuzzy(field, word, edits):
                 return Query.fuzzy_term_query(self._schema, field, word, distance=edits)
             case Prefix(field, before, start, weight):
                 return _weighted(self._prefix(field, before, start), weight)
             case Terms("sequence", numbers) if self._layout.format == 1:  # where it is only a column
-                return _any([Query.range_query(self._schema, "sequence", FieldType.Unsigned, n, n) for n in numbers])
-            case Terms(field, [value]):
-                return Query.term_query(self._schema, field, value, "basic")
+                return union([Query.range_query(self._schema, "sequence", FieldType.Unsigned, n, n) for n in numbers])
             case Terms(field, values):
                 return self._snapshot.any_of(field, values)
             case Between(field, low, high):
@@ -129,7 +127,7 @@ class QueryBuilder:
             case Either(parts, True) if parts:
                 return Query.disjunction_max_query([self._translate(part) for part in parts])
             case Either(parts):
-                return _any([self._translate(part) for part in parts])
+                return union([self._translate(part) for part in parts])
             case All():
                 return _all(self._clauses(condition))
 
@@ -220,7 +218,7 @@ class QueryBuilder:
         endings = [term for term, _ in searcher.terms_with_prefix(listed, start, first, _MOST_ENDINGS + 1)]
         if len(endings) > _MOST_ENDINGS:  # then the last word may stand anywhere in the field
             return first.and_must_match(anywhere)
-        return Query.const_score_query(_any([Query.phrase_query(schema, field, [*terms, end]) for end in endings]), 1)
+        return Query.const_score_query(union([Query.phrase_query(schema, field, [*terms, end]) for end in endings]), 1)
 
 
 def _weighted(query: Query, weight: float) -> Query:
@@ -231,9 +229,3 @@ def _all(clauses: list[Clause]) -> Query:
     if all(occur == Occur.MustNot for occur, _ in clauses):  # tantivy finds nothing for a query that only excludes
         clauses = [(Occur.Must, Query.all_query()), *clauses]
     return clauses[0][1] if len(clauses) == 1 else Query.boolean_query(clauses)
-
-
-def _any(queries: Sequence[Query]) -> Query:
-    if len(queries) < 2:
-        return queries[0] if queries else Query.empty_query()
-    return Query.boolean_query([(Occur.Should, query) for query in queries])

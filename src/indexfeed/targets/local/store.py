@@ -71,6 +71,12 @@ def in_batches(records: Iterable[StoredDocument]) -> Iterator[list[StoredDocumen
     return batched_by_bytes(records, lambda record: len(record.packed) + _BYTES_OF_A_RECORD, _BATCH_BYTES)
 
 
+def union(queries: Sequence[Query]) -> Query:
+    if len(queries) < 2:
+        return queries[0] if queries else Query.empty_query()
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
 class Snapshot:
     def __init__(self, index: Index) -> None:
         retry_while_in_use(index.reload)
@@ -114,8 +120,7 @@ class Snapshot:
         """For rare terms, a union is six times as quick as a set. Its score means nothing."""
         if len(values) > _MOST_IN_A_UNION:
             return Query.term_set_query(self.schema, field, values)
-        terms = [Query.term_query(self.schema, field, value, "basic") for value in values]
-        return Query.boolean_query([(Occur.Should, term) for term in terms]) if terms else Query.empty_query()
+        return union([Query.term_query(self.schema, field, value, "basic") for value in values])
 
     def count(self, query: Query) -> int:
         return int(self.searcher.search(query, 1).count)  # type: ignore[attr-defined]

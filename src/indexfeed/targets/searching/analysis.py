@@ -15,6 +15,7 @@ SOUTHEAST_ASIAN = "\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
 UNSPACED = _CJK + SOUTHEAST_ASIAN
 """Han, kana, Hangul, Thai, Lao, Burmese and Khmer. Each character is a term, and a word is searched for as a phrase."""
 
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 _CJK_RUN = re.compile(f"[{_CJK}]+")
 _SOUTHEAST_ASIAN_RUN = re.compile(f"[{SOUTHEAST_ASIAN}]+")
 # A tokenizer drops a lone vowel or tone mark, and then the Thai for rice, news and white are one word. So each mark
@@ -69,6 +70,10 @@ def prepare_all(texts: Sequence[str]) -> list[str]:
     if all(map(str.isascii, texts)):
         return list(map(str.lower, texts))
     return list(map(prepare, texts))
+
+
+def has_unspaced(text: str) -> bool:
+    return bool(_UNSPACED_CHARACTER.search(text))
 
 
 def words_of(text: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from indexfeed.model.contracts import search as tree
 from indexfeed.model.errors import JobError
-from indexfeed.targets.searching.analysis import UNSPACED, words_of
+from indexfeed.targets.searching.analysis import has_unspaced, words_of
 from indexfeed.targets.searching.bounds import ends, span
 from indexfeed.targets.searching.catalog import Catalog, IndexField
 from indexfeed.targets.searching.columns import Kind
@@ -15,7 +15,6 @@ from indexfeed.targets.searching.words import MAX_TERMS
 LARGEST_INTEGER = 2**63 - 1
 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _GREEK_OR_CYRILLIC_END = re.compile(r"(?<!\w)[\u0370-\u04ff]+$")
 _FULL_DATE_LENGTH = len("2024-01-31")
 _BOUND_KINDS: dict[str, Kind] = {"integer": "number", "number": "number", "date": "date"}
@@ -96,7 +95,7 @@ class Lowering:
             starts = dict.fromkeys([*words[-1:], *_GREEK_OR_CYRILLIC_END.findall(node.text.lower())])
             matches += [Prefix(one.name, " ".join(words[:-1]), start, one.weight) for one in texts for start in starts]
         # Among stems, "connection*" needs its own stem too. And a script without spaces is only found as a phrase.
-        if texts and not (node.prefix and self._catalog.has_whole_words and not _UNSPACED.search(node.text)):
+        if texts and not (node.prefix and self._catalog.has_whole_words and not has_unspaced(node.text)):
             matches.append(self._phrase(node.text, texts))
         for field in fields:
             if field.kind == "keyword" and node.prefix:

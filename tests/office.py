@@ -221,6 +221,16 @@ def save_noted(folder):
     return save_all(folder, "", seeds={"fodt": ("text", "text", _with_deletions(body), "odt docx doc rtf")})
 
 
+def save_groups(folder):
+    """A DOC with two groups of shapes that have text. The second has a group inside it."""
+    shape = '<draw:rect svg:width="3cm" svg:height="1cm"><text:p>{}</text:p></draw:rect>'.format
+    group = '<draw:g text:anchor-type="char">{}{}</draw:g>'.format
+    inner = f"<draw:g>{shape('fourth')}{shape('fifth')}</draw:g>"
+    body = f"<text:p>outer {group(shape('first'), shape('second'))} {group(shape('third'), inner)}</text:p>"
+    [path] = save_all(folder, "", seeds={"fodt": ("text", "text", body, "doc")})
+    return path
+
+
 def save_holders(folder, compound_file):
     """A DOC with two text boxes and a PPT, which both embed the file, and an XLS. Each says "outer"."""
     data = f"<office:binary-data>{b64encode(compound_file).decode()}</office:binary-data>"

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from base64 import b64encode
 from io import BytesIO
+from itertools import accumulate
 
 import pytest
 
@@ -93,10 +94,14 @@ def test_deletion_in_word_2003_xml_may_hold_other_changes():
     assert words(data + b"</w:wordDocument>") == {"body"}
 
 
-def word_6(runs, note, is_fast_saved=False):
-    """Each run is a text with its properties. The one footnote belongs to the character 2."""
+def word_6(runs, note, is_fast_saved=False, drawings=()):
+    """Each run is a text with its properties. The one footnote belongs to the character 2.
+
+    Each drawing is the texts of its boxes, and belongs to a character 8.
+    """
     body = b"".join(text for text, _ in runs)
-    runs = [*runs, (note + b"\r\r\r", b"")]
+    boxes = [text + b"\r" for drawing in drawings for text in drawing]
+    runs = [*runs, (note + b"\r\r" + b"".join(boxes) + b"\r", b"")]
     start, main = 0x300, bytearray(0xC00)
     edges = [start]
     for text, _ in runs:
@@ -120,6 +125,12 @@ def word_6(runs, note, is_fast_saved=False):
         0xC0: struct.pack("<IIH", start, edges[-1], 3),
         0xD0: struct.pack("<HB5x6s", 14, 11, b"Arial"),
     }
+    if drawings:
+        struct.pack_into("<I", main, 0x4C, sum(map(len, boxes)))
+        anchors = [at for at, code in enumerate(body) if code == 8]
+        tables[0x192] = struct.pack(f"<{len(anchors) + 1}I", *anchors, len(body))
+        tables[0x192] += b"".join(struct.pack("<IH", 0, len(drawing)) for drawing in drawings)
+        tables[0x222] = struct.pack(f"<{len(boxes) + 1}I", 0, *accumulate(map(len, boxes)))
     if is_fast_saved:
         shared = b"".join(struct.pack("<BH", 1, len(properties)) + properties for _, properties in runs)
         pieces = struct.pack(f"<{len(edges)}I", *(edge - start for edge in edges))
@@ -140,6 +151,13 @@ def test_word_6_loses_its_deletions(is_fast_saved, reference, kept):
     runs = [(b"body ", font_like_a_deletion), (b"gone ", bold_and_deleted), (b"\2", reference), (b" last\r", b"")]
 
     assert words(word_6(runs, b"foot", is_fast_saved)) == kept
+
+
+def test_text_boxes_of_word_6_go_with_their_anchor():
+    runs = [(b"body \2\x08\x08", b""), (b"\x08", b"\x41\1"), (b"\x08\r", b"")]
+    drawings = [[b"first"], [], [b"gone", b"lost"], [b"last"]]
+
+    assert words(word_6(runs, b"foot", drawings=drawings)) == {"body", "foot", "first", "last"}
 
 
 def packaged(data):
@@ -239,6 +257,13 @@ def with_last_deleted(root, character):
 
 def test_text_box_of_a_doc_goes_with_its_anchor(holders):
     assert {"first", "second"} & words(with_last_deleted(read_compound_file(holders["doc"]), "\x08")) == {"first"}
+
+
+def test_grouped_text_boxes_of_a_doc_go_with_the_anchor_of_their_group(tmp_path):
+    data = office.save_groups(tmp_path).read_bytes()
+
+    assert words(data) == {"outer", "first", "second", "third", "fourth", "fifth"}
+    assert words(with_last_deleted(read_compound_file(data), "\x08")) == {"outer", "first", "second"}
 
 
 def test_object_of_a_doc_goes_with_its_field(holders):

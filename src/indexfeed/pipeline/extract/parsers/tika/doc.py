@@ -8,11 +8,12 @@ import re
 import struct
 from collections.abc import Iterator
 from io import BytesIO
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from indexfeed.pipeline.archives.compound_file import compound_file, read_compound_file
 from indexfeed.pipeline.extract.parsers.tika import doc_properties
+from indexfeed.pipeline.extract.parsers.tika.doc_groups import outermost_groups
 from indexfeed.pipeline.extract.parsers.tika.doc_properties import Properties
 
 _WORD_6, _WORD_97 = 0x65, 0xC0
@@ -27,11 +28,12 @@ _PAGE_NUMBER = (1 << 22) - 1
 # The parts of the text, in their order.
 _BODY, _FOOTNOTES, _HEADERS, _MACROS, _COMMENTS, _ENDNOTES, _BOXES, _HEADER_BOXES = range(8)
 # Tables go by their number in FibRgFcLcb97.
-_FORMATTING_PAGES, _PIECES = 12, 33
+_FORMATTING_PAGES, _PIECES, _DRAWINGS = 12, 33, 50
 _NOTE_TABLES = {_FOOTNOTES: (2, 3), _ENDNOTES: (46, 47), _COMMENTS: (4, 5)}
 """Those of their references and of their texts."""
 _BOX_TABLES = {_BOXES: (_BODY, 40, 56), _HEADER_BOXES: (_HEADERS, 41, 58)}
 """The part that has their anchors, and the tables of those anchors and of their texts."""
+_OLD_BOX_TABLES = {_BOXES: (_BODY, 38, 56), _HEADER_BOXES: (_HEADERS, 39, 58)}
 
 
 class _Piece(NamedTuple):
@@ -150,7 +152,8 @@ def _deleted_characters(document: _Document, pieces: list[_Piece], runs: list[_R
             _mark(characters, first, first + length)
         elif is_deleted is None:
             characters[first : first + length] = marked[start : start + length * width : width]
-    for reference, start, end in (*_boxes(document), *_notes(document)):
+    boxes = _old_boxes(document) if document.is_old else _boxes(document)
+    for reference, start, end in (*boxes, *_notes(document)):
         if reference < len(characters) and characters[reference]:
             _mark(characters, start, end)
     return characters
@@ -166,17 +169,28 @@ def _notes(document: _Document) -> Iterator[tuple[int, int, int]]:
 
 
 def _boxes(document: _Document) -> Iterator[tuple[int, int, int]]:
-    """As `_notes`. An anchor and a text belong together if they name the same shape."""
-    if document.is_old:
-        return
+    """As `_notes`. An anchor and a text belong together if they name the same shape, or a group and a shape in it."""
+    groups = outermost_groups(document.table(_DRAWINGS))
     for part, (anchored_in, anchors, texts) in _BOX_TABLES.items():
         places, shapes = _edges_and_entries(document.table(anchors), 26)
         anchor_of = {shape[:4]: place for shape, place in zip(shapes, places, strict=False)}
         first_anchor, first = document.first_character(anchored_in), document.first_character(part)
         edges, boxes = _edges_and_entries(document.table(texts), 22)
         for box, (start, end) in zip(boxes, pairwise(edges), strict=True):
-            if box[14:18] in anchor_of:
-                yield first_anchor + anchor_of[box[14:18]], first + start, first + end
+            shape = groups.get(box[14:18], box[14:18])
+            if shape in anchor_of:
+                yield first_anchor + anchor_of[shape], first + start, first + end
+
+
+def _old_boxes(document: _Document) -> Iterator[tuple[int, int, int]]:
+    """As `_notes`, for Word 6 and 95. Each anchor counts its boxes, and the texts are in the order of the anchors."""
+    for part, (anchored_in, anchors, texts) in _OLD_BOX_TABLES.items():
+        places, drawings = _edges_and_entries(document.table(anchors), 6)
+        first_anchor, first = document.first_character(anchored_in), document.first_character(part)
+        boxes = pairwise(_numbers(document.table(texts)))
+        for place, drawing in zip(places, drawings, strict=False):
+            for start, end in islice(boxes, int.from_bytes(drawing[4:], "little")):
+                yield first_anchor + place, first + start, first + end
 
 
 def _blanked(main: bytes, pieces: list[_Piece], characters: bytearray) -> tuple[bytes, bytearray]:

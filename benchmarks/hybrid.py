@@ -123,7 +123,7 @@ def report(result):
             ratio = medians[side] / (medians[f"{side} by words"] + medians["embedding"])
             met.append(judge(f"{side}: {{}} the same by words, plus embedding the question", [ratio], at_most=3))
     print(f"\nthe peak is {result.peak_megabytes:.0f} MB, and {result.own_megabytes:.0f} MB without mapped files")
-    return all([*met, judge("memory without mapped files: {} 1,000 MB", [result.own_megabytes / 1000], at_most=1)])
+    return all([*met, judge("peak memory: {} 1,000 MB", [result.peak_megabytes / 1000], at_most=1)])
 
 
 def main():

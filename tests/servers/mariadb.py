@@ -33,6 +33,7 @@ class MariaDb:
         self._folder = Path(tempfile.mkdtemp(prefix=f"indexfeed-{self.scheme}-"))
         self._user = "nobody" if os.geteuid() == 0 else None
         self._common = ["--no-defaults", f"--datadir={self._folder}/data", *self._SMALL]
+        self._common.append(f"--tmpdir={self._folder}")  # a server that starts deletes the temporary tables there
         self._options = options
         self._databases = count(1)
         with socket.socket() as probe:

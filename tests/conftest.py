@@ -38,7 +38,19 @@ ENGINES = []
 """The search engines that this process has started or borrowed."""
 POSTGRES = []
 """This process's PostgreSQL server, once it has started."""
-SLOW_FIXTURES = {"bakery", "browser", "demo", "h2", "mysql", "ornate", "saved", "smbd"}
+SLOW_FIXTURES = {
+    "bakery",
+    "browser",
+    "demo",
+    "h2",
+    "logged_mariadb",
+    "logged_mysql",
+    "logged_postgres",
+    "mysql",
+    "ornate",
+    "saved",
+    "smbd",
+}
 """The fixtures, other than the engines, that no second worker should have to set up."""
 
 
@@ -63,6 +75,8 @@ def group_of(item):
         return "cluster"
     if {"opensearch", "solr"} & fixtures or item.get_closest_marker("engines"):
         return "engines"
+    if logged := re.search(r"[\[-](logged_\w+)[\]-]", item.name):
+        return logged[1]
     if re.search(r"[\[-]mysql(_shop)?[\]-]", item.name):  # as the parameter of a fixture
         return "mysql"
     return min(fixtures & SLOW_FIXTURES, default=None)

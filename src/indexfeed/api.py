@@ -1,6 +1,7 @@
 """The public API: `Job`, and the classes that plug-ins and extensions are written with."""
 
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
@@ -27,6 +28,7 @@ from indexfeed.model.contracts.directory import (
     Unmappable,
 )
 from indexfeed.model.contracts.embedder import Embedder, EmbedderSettings
+from indexfeed.model.contracts.live import Changed, Followable, LiveSettings, LooksUp, StreamCheck, Untraced, Unwatched
 from indexfeed.model.contracts.operations import Delete, SetAcl, Upsert
 from indexfeed.model.contracts.outcomes import (
     Cursor,
@@ -64,6 +66,8 @@ from indexfeed.model.contracts.target import (
 from indexfeed.model.errors import EmbedderError, IndexfeedError, JobError, SourceError, TargetError
 from indexfeed.model.report import Report
 from indexfeed.model.settings.base import JobPath, Secret, Settings
+from indexfeed.operations.live.follow import Follow, Hooks
+from indexfeed.operations.live.refresh import refresh_and_enrich
 from indexfeed.operations.ocr import sync_with_ocr
 from indexfeed.operations.plan import plan
 from indexfeed.operations.repair import repair as repair_index
@@ -75,13 +79,14 @@ from indexfeed.sync.recover.verify import Verification, verify
 
 __all__ = [
     "Absent", "Account", "Acl", "Aliaser", "AliaserSettings", "ArchiveFormat", "ArchiveMember", "Boundary",
-    "ChangeFeed", "Context", "Cursor", "DeadLink", "Delete", "Directory", "DirectorySettings", "Document",
+    "ChangeFeed", "Changed", "Context", "Cursor", "DeadLink", "Delete", "Directory", "DirectorySettings", "Document",
     "DocumentTable", "Embedder", "EmbedderError", "EmbedderSettings", "EmptyGroup", "Entry", "Failed", "FeedStart",
-    "Fetched", "Gone", "Holding", "IndexfeedError", "Job", "JobError", "JobPath", "LeadingFeed", "Listable",
-    "Membership", "Missing", "Parsed", "Parser", "PartialGroup", "Partition", "Passage", "RawFile", "Rejected",
-    "Relist", "Remark", "Repeated", "Report", "Request", "ScopeDenied", "ScopeEmptied", "ScopeFailed", "ScopeListed",
-    "ScopeUnchanged", "Secret", "Section", "SetAcl", "Settings", "Shareable", "Skipped", "Source", "SourceError",
-    "SourceSettings", "Target", "TargetError", "Unconfirmed", "Unidentified", "Unmappable", "Upsert", "by_id",
+    "Fetched", "Followable", "Gone", "Holding", "IndexfeedError", "Job", "JobError", "JobPath", "LeadingFeed",
+    "Listable", "LiveSettings", "LooksUp", "Membership", "Missing", "Parsed", "Parser", "PartialGroup", "Partition",
+    "Passage", "RawFile", "Rejected", "Relist", "Remark", "Repeated", "Report", "Request", "ScopeDenied",
+    "ScopeEmptied", "ScopeFailed", "ScopeListed", "ScopeUnchanged", "Secret", "Section", "SetAcl", "Settings",
+    "Shareable", "Skipped", "Source", "SourceError", "SourceSettings", "StreamCheck", "Target", "TargetError",
+    "Unconfirmed", "Unidentified", "Unmappable", "Untraced", "Unwatched", "Upsert", "by_id",
 ]  # fmt: skip
 
 
@@ -115,6 +120,14 @@ class Job:
         options = Options(sources, full, changes, delete, approve_deletes, rebuild)
         report = sync_with_ocr(lambda each: run_once(self._file, Control(), each), self._file, options, Control())
         return add_vectors(self._file, report, options, Control())
+
+    def refresh(self, source: str, *ids: str) -> Report:
+        """Reads these items again now, as `sync SOURCE --id ID` does."""
+        return refresh_and_enrich(self._file, source, ids, Control())
+
+    def follow(self, *sources: str, stop: threading.Event, every: float | None = None) -> None:
+        """Syncs, and then follows the live sources until `stop` is set. `every` is in seconds."""
+        Follow(self._file, sources, every, Hooks(run_once), stop).run()
 
     def plan(
         self,

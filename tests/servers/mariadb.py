@@ -101,7 +101,8 @@ class MySql(MariaDb):
     _SMALL = ("--innodb-redo-log-capacity=16M", "--innodb-doublewrite=OFF", "--innodb-flush-method=nosync")
 
     def __init__(self, *options):
-        super().__init__("--mysqlx=OFF", "--skip-log-bin", "--performance-schema=OFF", *options)
+        unlogged = [] if "--log-bin=binlog" in options else ["--skip-log-bin"]
+        super().__init__("--mysqlx=OFF", "--performance-schema=OFF", *unlogged, *options)
 
     def _setup_command(self):
         return [self.program(), *self._common, "--initialize-insecure"]

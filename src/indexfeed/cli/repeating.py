@@ -20,12 +20,7 @@ def repeat(once: Callable[[], object], every: str, options: Options, stopped: th
     An error in the first run ends the loop. An error in a later run is only printed, because it may be a temporary
     outage.
     """
-    try:
-        interval = seconds(every)
-    except ValueError as error:
-        raise JobError(f"--every: {error}") from None
-    if not 1 <= interval <= 366 * 86400:
-        raise JobError("--every must be between 1s and 366d")
+    interval = interval_of(every)
     if options.approve_deletes:
         raise JobError(
             "--every cannot be used with --approve-deletes: it would approve deletes that nobody has reviewed"
@@ -41,6 +36,16 @@ def repeat(once: Callable[[], object], every: str, options: Options, stopped: th
         except IndexfeedError as error:
             output.error(describe(error))
     return INTERRUPTED
+
+
+def interval_of(every: str) -> float:
+    try:
+        interval = seconds(every)
+    except ValueError as error:
+        raise JobError(f"--every: {error}") from None
+    if not 1 <= interval <= 366 * 86400:
+        raise JobError("--every must be between 1s and 366d")
+    return interval
 
 
 def _pause(length: float) -> None:

@@ -48,22 +48,29 @@ def watched(stopped: threading.Event | None = None) -> Iterator["Control"]:
 
     control = Control(stopped or threading.Event(), show)
 
-    def stop(number: int, frame: object) -> None:
-        control.stop.set()
-        signal.signal(number, signal.SIG_DFL)  # dying is always safe
-        output.notice("stopping: keeping what is done. Press Ctrl-C again to stop at once")
-
     with ExitStack() as stack:
         # Every thread here works through a batch, and nobody waits on a quick answer. Let each finish its turn.
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(0.1)
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, stop))
+        stack.enter_context(stopping_on_signals(control.stop))
         if sys.stderr.isatty():
             stack.enter_context(bar)
         stack.enter_context(redirect_stdout(sys.stderr))  # what a plug-in prints is no part of the report
         yield control
+
+
+@contextmanager
+def stopping_on_signals(stopped: threading.Event) -> Iterator[None]:
+    def stop(number: int, frame: object) -> None:
+        stopped.set()
+        signal.signal(number, signal.SIG_DFL)  # dying is always safe
+        output.notice("stopping: keeping what is done. Press Ctrl-C again to stop at once")
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, stop))
+        yield
 
 
 def summarise(call: Invocation, report: "Report") -> int:

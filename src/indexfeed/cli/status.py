@@ -40,6 +40,12 @@ def status(
             output.text(", stale" if directory.stale else "", "yellow"),
             output.text(f", {directory.held:,} lost memberships held" if directory.held else "", "yellow"),
         )
+    followed = [(name, one.live) for name, one in found.sources.items()]
+    for name, live in [*followed, *((f"directory {name}", one.live) for name, one in found.directories.items())]:
+        if live:
+            colour = {"ok": "green", "partial": "yellow", "failed": "red"}[live.health]
+            why = f"; {live.reason}" if live.reason else ""
+            output.line(f"{name} is live: ", output.text(live.state, colour), f", lag {live.lag:.1f}s{why}")
     if found.without_vectors is not None:
         output.line(f"documents that wait for their vectors: {found.without_vectors:,}")
     for name, one in found.sources.items():

@@ -21,6 +21,12 @@ def sync(
     every: Annotated[
         str | None, typer.Option("--every", metavar="DURATION", help="Keep running, and sync this often, such as 10m.")
     ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep running, and apply each change of the sources that have live = true.")
+    ] = False,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", metavar="ID", help="Read only this item again. May be repeated.")
+    ] = None,
 ) -> int:
     """Bring the index up to date: directories, then content."""
     from indexfeed.cluster.entry import run_once
@@ -29,6 +35,17 @@ def sync(
     from indexfeed.sync.control.options import Options
 
     options = Options(tuple(sources or ()), full, changes, not no_delete, approve_deletes, rebuild)
+
+    if ids or follow:
+        from indexfeed.cli import live
+
+        given = {"--full": full, "--changes": changes, "--no-delete": no_delete, "--rebuild": rebuild}
+        given |= {"--approve-deletes": approve_deletes}
+        if ids:
+            live.refuse_with("--id", given | {"--every": every is not None, "--follow": follow})
+            return live.refresh(call, options.sources, ids)
+        live.refuse_with("--follow", given)
+        return live.follow(call, options.sources, every)
 
     stopped = threading.Event()
 

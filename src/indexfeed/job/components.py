@@ -18,6 +18,7 @@ from indexfeed.ledger.ledger import Ledger, open_ledger
 from indexfeed.model.access.naming import Naming
 from indexfeed.model.contracts.directory import Aliaser, Directory
 from indexfeed.model.contracts.embedder import Embedder
+from indexfeed.model.contracts.live import Followable
 from indexfeed.model.contracts.source import Source
 from indexfeed.model.contracts.target import Crawled, Target
 from indexfeed.model.contracts.translation import People, Translates, Translator
@@ -102,6 +103,11 @@ class Components(ExitStack):
         directory: Directory[Any] = self._build(self.file.directories[name])
         return directory
 
+    def followed(self, section: Section) -> Followable:
+        """A live source or directory, only for its stream."""
+        followed: Followable = self._build(section)
+        return followed
+
     def pipeline(self, name: str, source: Source[Any], stopwatch: Stopwatch | None = None) -> Pipeline:
         """The source's pipeline. Close it after the run, or its processes live until the components are closed."""
         return self.enter_context(closing(Pipeline(name, source, self._plugins_for(name), self.ocr, stopwatch)))
@@ -122,7 +128,7 @@ class Components(ExitStack):
         known = KnownIds(digest(ids), memberships.labels, memberships.strangers) if ids else None
         drops = self.settings.unmapped_deny == "drop"
         reach = Reach(known_names(self.file, self.home))
-        return Resolver(aliasers, self._naming(None), drops, known, reach, self.translator)
+        return Resolver(aliasers, self.naming(None), drops, known, reach, self.translator)
 
     def aliasing(self, name: str) -> str:
         """A digest of the settings that decide the user names of the source or directory called `name`."""
@@ -167,10 +173,10 @@ class Components(ExitStack):
         return component
 
     def _context(self, place: str, authority: str | None, plugins: Sequence[Plugin] = ()) -> ComponentContext:
-        naming = self._naming(authority)
+        naming = self.naming(authority)
         return ComponentContext(self.job, naming, self.file, self.ledger, place, plugins, self.is_trial, self.sharing)
 
-    def _naming(self, authority: str | None) -> Naming:
+    def naming(self, authority: str | None) -> Naming:
         return Naming(authority, self._authorities, self.settings.ignore_case, self._find_names)
 
     def _find_names(self, text: str) -> set[str]:

@@ -27,6 +27,8 @@ from indexfeed.ledger.identity.memberships import Memberships
 from indexfeed.ledger.identity.renames import Renames
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.ledger.items.source_state import SourceState
+from indexfeed.ledger.live.board import LiveBoard
+from indexfeed.ledger.live.inbox import Inbox
 from indexfeed.model.errors import LedgerError
 
 _decode_state = msgspec.json.Decoder(SourceState).decode
@@ -44,12 +46,35 @@ class Ledger:
         self.groups = Groups(database, self.memberships)
         self.transaction = database.write
         self.renames = Renames(database, self.memberships)
+        self.live = LiveBoard(database)
+
+    def inbox(self, source: str) -> Inbox:
+        return Inbox(self._database, f"hints.{source}")
+
+    def replays(self, source: str) -> Inbox:
+        """The hints that were applied to the old index during a rebuild."""
+        return Inbox(self._database, f"replays.{source}")
 
     def marks(self, owner: str, kind: str) -> KeyValueStore:
         return KeyValueStore(self._database, owner, kind)
 
     def lock_source(self, name: str, wait: float) -> AbstractContextManager[bool]:
         return try_lock(self._database, f"sources.{name}", wait)
+
+    def lock_writing(self, name: str, wait: float) -> AbstractContextManager[bool]:
+        """Held by whoever changes the source's documents: its run, or between runs its follower."""
+        return try_lock(self._database, f"writing.{name}", wait)
+
+    def lock_next_writer(self, name: str, wait: float) -> AbstractContextManager[bool]:
+        """Held by a run while it waits to write. The follower then gives way."""
+        return try_lock(self._database, f"next_writer.{name}", wait)
+
+    def lock_follower(self, place: str, wait: float) -> AbstractContextManager[bool]:
+        return try_lock(self._database, f"follower.{place}", wait)
+
+    def is_followed(self, place: str) -> bool:
+        with self.lock_follower(place, 0) as is_free:
+            return not is_free
 
     def lock_directories(self, wait: float) -> AbstractContextManager[bool]:
         return try_lock(self._database, "directories", wait)
@@ -78,12 +103,12 @@ class Ledger:
                 with self._database.write() as connection:
                     connection.execute(unused)
 
-    def rebuilding_run(self) -> str | None:
+    def rebuilding_run(self, patience: float = 0.2) -> str | None:
         """The number of the run that is rebuilding the index now, or "" if the service keeps its record."""
         number = self.facts.get("rebuild")
         if number is None:
             return None
-        with self.lock_rebuild(0.2) as is_free:  # another process may hold it briefly, to make this same check
+        with self.lock_rebuild(patience) as is_free:  # another process may hold it briefly, to make this same check
             return None if is_free else number
 
     def sources(self) -> dict[str, SourceLedger]:

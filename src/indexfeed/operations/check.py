@@ -10,6 +10,7 @@ import msgspec
 
 from indexfeed.clients import tesseract
 from indexfeed.job.components import Components
+from indexfeed.job.file.job_file import Section
 from indexfeed.job.identity.earlier_access import earlier_settings
 from indexfeed.job.identity.notices import access_notices, repeat_advice, unresolved_notice
 from indexfeed.job.identity.stated_access import access_refusal
@@ -76,8 +77,8 @@ def check(components: Components, only: str | None = None) -> Check:
     result = Check()
     components.is_trial = True
 
-    def attempt(place: str, probe: Callable[[PartCheck], None]) -> None:
-        if only and place != only:
+    def attempt(place: str, probe: Callable[[PartCheck], None], of: str | None = None) -> None:
+        if only and only not in (place, of):
             return
         part = result.parts[place] = PartCheck()
         try:
@@ -106,6 +107,8 @@ def check(components: Components, only: str | None = None) -> Check:
         )  # alone, a source goes by their last answers
         for name in components.file.sources:
             attempt(f"sources.{name}", partial(_source, components, trial, name))
+    for section in components.file.live_sections():
+        attempt(f"{section.place}.live", partial(_stream, components, section), of=section.place)
     result.status = worst(part.status for part in result.parts.values())
     return result
 
@@ -131,6 +134,17 @@ def _directory(components: Components, name: str, part: PartCheck) -> None:
     part.status, part.notes = report.status, [f"{report.memberships:,} memberships", *report.notes]
     if refusal := bar_contested_groups(components).get(name):
         raise refusal
+
+
+def _stream(components: Components, section: Section, part: PartCheck) -> None:
+    found = components.followed(section).inspect_stream()
+    part.notes += found.notes
+    if found.missing:
+        part.notes += ["to follow it, this is missing:", *(f"  {step}" for step in found.missing)]
+        raise components.file.error(f"{section.place}.live", "needs the steps above")
+    if found.unwatched:
+        part.status = "partial"
+        part.notes.append(f"{found.unwatched}, so it falls back to ordinary passes")
 
 
 def _aliaser(aliaser: Aliaser[Any], _: PartCheck) -> None:

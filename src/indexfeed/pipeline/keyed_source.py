@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from indexfeed.model.access.acl_rule import AclRule
 from indexfeed.model.content.keys import key_text
 from indexfeed.model.contracts import outcomes
+from indexfeed.model.contracts.live import LooksUp
 from indexfeed.model.contracts.outcomes import (
     Entry,
     Failed,
@@ -23,7 +24,7 @@ from indexfeed.model.digest import digest
 from indexfeed.pipeline.attributes import Attributes, raw_values
 
 
-class KeyedSource(Source[SourceSettings]):
+class KeyedSource(Source[SourceSettings], LooksUp):
     """Each of its entries has the inner source's entry as its payload."""
 
     def __init__(self, inner: Source[Any], plugins_use_permissions: bool) -> None:
@@ -74,6 +75,12 @@ class KeyedSource(Source[SourceSettings]):
                 yield from self._listed(outcome)
             elif not (self._keys and isinstance(outcome, Gone | outcomes.ScopeListed)):
                 yield outcome  # those two speak of the inner ids, and two scopes could now share one
+
+    def look_up(self, ids: Sequence[str]) -> Iterator[ScanOutcome | outcomes.Missing]:
+        """Only with hash attributes: keys give ids that the inner source does not know."""
+        if isinstance(self._inner, LooksUp) and not self._keys:
+            for outcome in self._inner.look_up(ids):
+                yield from self._listed(outcome) if isinstance(outcome, list) else [outcome]
 
     def fetch(self, entries: Sequence[Entry]) -> Iterator[FetchOutcome]:
         outer = {entry.payload.id: entry for entry in entries}

@@ -12,6 +12,7 @@ from indexfeed.job.identity.reader import staleness
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.errors import IndexfeedError, describe
 from indexfeed.query.explain import state_and_reason, when
+from indexfeed.query.live import LiveStatus, live_statuses
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ class SourceStatus(msgspec.Struct):
     held_ids: list[str] = msgspec.field(default_factory=list)
     no_text: dict[str, int] = msgspec.field(default_factory=dict)
     """Documents whose text is missing, by cause. `failures --no-text` lists them."""
+    live: LiveStatus | None = None
 
 
 class DirectoryStatus(msgspec.Struct):
@@ -39,6 +41,7 @@ class DirectoryStatus(msgspec.Struct):
     last_good_run: str | None = None
     stale: bool = False
     held: int = 0
+    live: LiveStatus | None = None
 
 
 class JobStatus(msgspec.Struct):
@@ -84,6 +87,11 @@ def status(components: Components, names: Sequence[str], held_ids: int) -> JobSt
     for name, state in states.items():
         stale = name in components.file.directories and staleness(components.file.directories[name], state) is not None
         directories[name] = DirectoryStatus(state.count, when(state.synced), stale, state.held)
+    live = live_statuses(components)
+    for name, source in sources.items():
+        source.live = live.get(f"sources.{name}")
+    for name, directory in directories.items():
+        directory.live = live.get(f"directories.{name}")
     found = JobStatus(sources, directories)
     if components.file.embedding:
         from indexfeed.job.embedding import Embedding  # it brings NumPy

@@ -19,11 +19,14 @@ from indexfeed.service.live_job import LiveJob
 from indexfeed.service.observe.webhook import Webhook
 from indexfeed.service.runs.dispatcher import Dispatcher
 from indexfeed.service.runs.follow_ups import FollowUps
+from indexfeed.service.runs.following import Following
 from indexfeed.service.runs.ocr_turns import OcrTurns
 from indexfeed.service.runs.open_run import OpenRun
 from indexfeed.service.runs.planner import Planner
-from indexfeed.service.runs.timetable import Timetable
+from indexfeed.service.runs.refreshing import Refreshing
+from indexfeed.service.runs.timetable import Due, Timetable
 from indexfeed.service.runs.vector_turns import VectorTurns
+from indexfeed.sync.control.options import Options
 
 _TICK_SECONDS = 0.25
 _PUSH_RETRY_SECONDS = 60
@@ -50,6 +53,8 @@ class Service:
         self._follow_ups = FollowUps(self.job)
         self._ocr = OcrTurns()
         self.vectors = VectorTurns()
+        self.following = Following()
+        self.refreshing = Refreshing()
         self._webhook = Webhook(self.name)
 
     @contextmanager
@@ -77,11 +82,13 @@ class Service:
                 self.dispatcher.step()
                 self._step_ocr()
                 self.vectors.step(self.job.file)
-                self._start_due()
+                self._start_due(self._step_live())
             self.dispatcher.wake.wait(_TICK_SECONDS)
             self.dispatcher.wake.clear()
         with self._logging_errors():
             self.dispatcher.close()
+        self.following.close()
+        self.refreshing.close()
         self.planner.stop()
         self._ocr.close()
         self.vectors.close()
@@ -92,8 +99,22 @@ class Service:
         for due in self._ocr.step(self.job.file, paused):
             self._follow_ups.add(due)
 
-    def _start_due(self) -> None:
-        for due in sorted([*self.timetable.due(), *self._follow_ups.due()], key=lambda due: due.moment):
+    def _step_live(self) -> list[Due]:
+        """Returns the passes that followers want."""
+        file = self.job.file
+        self.following.step(file)
+        if self.refreshing.step(file):
+            self.vectors.run_ended(Options())
+        if not file.live_sections():
+            return []
+        with self.job.components() as components:
+            if file.embedding and self.following.has_written(components):
+                self.vectors.run_ended(Options())
+            self._ocr.add(self.following.with_new_scans(components))
+            return self.following.due(components)
+
+    def _start_due(self, wanted: list[Due]) -> None:
+        for due in sorted([*self.timetable.due(), *self._follow_ups.due(), *wanted], key=lambda due: due.moment):
             if self.dispatcher.has_room_for((due.name,)):
                 self._follow_ups.claim(due)
                 try:
@@ -102,6 +123,7 @@ class Service:
                     self._follow_ups.pushed_to(due.name)
                     raise
                 self.timetable.started(due)
+                self.following.started(due)
 
     @contextmanager
     def _logging_errors(self) -> Iterator[None]:
@@ -129,6 +151,7 @@ class Service:
         is_unfinished = status in ("failed", "stopped") or report.narrowed_only
         if run.request.trigger == "push" and is_unfinished:  # the pushes were acknowledged, so retry them
             self._follow_ups.pushed_to(run.names[0], _PUSH_RETRY_SECONDS)
+        self.following.run_ended(run.record.sources)
         self._ocr.run_ended(run.request, report)
         self.vectors.run_ended(run.request.options)
         self._webhook.tell(self.job.file, run.number, report)

@@ -6,9 +6,10 @@
 import math
 import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from indexfeed.access.resolver import Resolver
@@ -16,7 +17,9 @@ from indexfeed.job.components import Components
 from indexfeed.job.identity.earlier_access import earlier_settings
 from indexfeed.job.identity.notices import access_notices, unknown_groups, unmapped_notices
 from indexfeed.job.identity.stated_access import access_refusal, access_settings
+from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.ledger.items.source_state import AccessSettings
+from indexfeed.ledger.live.inbox import Inbox
 from indexfeed.model.contracts.source import LeadingFeed, Source, feed_of
 from indexfeed.model.contracts.target import Listable
 from indexfeed.model.errors import JobError, SourceError
@@ -29,6 +32,7 @@ from indexfeed.sync.control.options import Control, Interrupted, Options
 from indexfeed.sync.deliver import steps
 from indexfeed.sync.deliver.delivery import Delivery
 from indexfeed.sync.deliver.narrowing import NarrowingWork
+from indexfeed.sync.deliver.overtaking import Overtaking
 from indexfeed.sync.deliver.sender import Sender
 from indexfeed.sync.deliver.work import Work
 from indexfeed.sync.finish.ocr_notice import note_waiting_scans
@@ -37,6 +41,7 @@ from indexfeed.sync.finish.sweep import Sweep, SweepRules
 from indexfeed.sync.finish.tally import Tally
 from indexfeed.sync.finish.tightening import hide_strangers, tighten
 from indexfeed.sync.finish.unlisted import narrow_unlisted
+from indexfeed.sync.live.hint_worker import HintWorker
 from indexfeed.sync.recover.reconcile import check_suspects
 from indexfeed.sync.recover.recovery import recover
 from indexfeed.sync.scan.bookmarks import unfinished
@@ -51,7 +56,7 @@ from indexfeed.sync.scan.shortcuts import discard_stale_shortcuts
 
 
 class SourceRun:
-    """The caller holds the source's lock. The counts in `report` are of what is durable, even if `run` raises."""
+    """The caller holds the source's writing lock. `report` counts what is durable, even if `run` raises."""
 
     def __init__(
         self,
@@ -61,7 +66,9 @@ class SourceRun:
         control: Control,
         cluster: Cluster | None,
         report: SourceReport,
+        inbox: Inbox | None = None,
     ) -> None:
+        """The hints in `inbox` are applied beside its passes."""
         self.is_listed = False
         """Whether its last pass listed every scope."""
         self._components = components
@@ -73,6 +80,10 @@ class SourceRun:
         self._stopwatch = Stopwatch()
         self._ledger = components.ledger.source(name)
         self._target = components.target
+        self._inbox = inbox
+        self._overtaking = Overtaking(inbox.read_again) if inbox else None
+        self._hints: HintWorker | None = None
+        self._applying_hints = ExitStack()
         self._earlier_access: list[AccessSettings] = []
         self._held_by = options.reviewed.newest if options.reviewed else math.inf
 
@@ -106,16 +117,39 @@ class SourceRun:
             align_permissions(ledger, delivery, resolver)
         return ledger.state.translated_by is not None and not ledger.count_acl_errors()
 
-    def _sync(self, source: Source[Any]) -> None:
-        ledger, aliasing = self._ledger, self._components.aliasing(self._name)
-        resolver = self._components.resolver(self._name)
-        had_documents = ledger.census().documents > 0
-        if not had_documents:
+    @contextmanager
+    def only_hints(self, finishes: Callable[[], bool]) -> Iterator[tuple[HintWorker, SourceLedger]]:
+        """Applies hints for the block, and makes no pass. The source must have been synced under these settings."""
+        assert self._inbox
+        ledger, source = self._ledger, self._components.source(self._name)
+        if not self._options.rebuild:
+            self._report.notes += recover(ledger, self._target)
+        resolver = self._resolver(source)
+        with self._delivering(resolver) as (delivery, _):
+            context = self._pass_context(source, delivery, trusts_witnesses=True)
+            worker = HintWorker(context, self._components, self._inbox, self._new_numbers(), None)
+            with worker.running(finishes):
+                yield worker, ledger
+        known = ledger.aliases.some(list(resolver.aliased))
+        ledger.aliases.put({user: name for user, name in resolver.aliased.items() if user not in known})
+        ledger.update(census=ledger.census())
+
+    def _resolver(self, source: Source[Any]) -> Resolver:
+        """Also notes whether every document still has the ACL that it would give."""
+        ledger, resolver = self._ledger, self._components.resolver(self._name)
+        if not ledger.census().documents:
+            aliasing = self._components.aliasing(self._name)
             ledger.update(resolved_by=resolver.fixed_naming, aliasing=aliasing, authority=source.settings.authority)
         elif ledger.state.resolved_by != resolver.fixed_naming or ledger.acl_errors.any():
             ledger.update(resolved_by=None)
+        return resolver
+
+    def _sync(self, source: Source[Any]) -> None:
+        ledger, aliasing = self._ledger, self._components.aliasing(self._name)
+        had_documents = ledger.census().documents > 0
+        resolver = self._resolver(source)
         context = None
-        with self._delivering(resolver) as (delivery, tally):
+        with self._delivering(resolver) as (delivery, tally), self._applying_hints:
             try:
                 self._note_access(source, had_documents)
                 context = self._pass_context(source, delivery)
@@ -123,8 +157,9 @@ class SourceRun:
                 tally.error = error
                 self._tighten(delivery, error)
             else:
+                self._applying_hints.callback(context.pipeline.close)
+                self._start_hints(context, tally)
                 self._make_passes(context, tally)
-                context.pipeline.close()
             with tally.after_the_last_pass():
                 if align_permissions(ledger, delivery, resolver):
                     record_aliases(self._components, ledger, resolver.aliased)
@@ -143,6 +178,22 @@ class SourceRun:
         if tally.error:
             raise tally.error
 
+    def _start_hints(self, context: PassContext, tally: Tally) -> None:
+        """They are applied until the source's run ends. Steps from other machines could not be overtaken."""
+        if self._inbox is None or context.cluster:
+            return
+        tally.numbers = self._new_numbers()
+        self._hints = HintWorker(context, self._components, self._inbox, tally.numbers, self._overtaking)
+        # A follower goes on with what is left, and its hints may never end.
+        self._applying_hints.enter_context(self._hints.running(lambda: not self._is_followed()))
+
+    def _is_followed(self) -> bool:
+        section = self._components.file.sources[self._name]
+        return section.is_live and self._components.home.is_followed(section.place)
+
+    def _new_numbers(self) -> Iterator[int]:
+        return count(self._ledger.census().last_number + 1)
+
     def _note_access(self, source: Source[Any], has_documents: bool) -> None:
         """Record who may read, before any document is sent under those settings. Raises if the job does not say."""
         ledger, file, naming = self._ledger, self._components.file, source.context.naming
@@ -155,7 +206,7 @@ class SourceRun:
         access = [*(one for one in earlier if one != present), present]
         ledger.update(access=access, acl_rule=None, shows_held=not source.settings.hide_held)
 
-    def _pass_context(self, source: Source[Any], delivery: Delivery) -> PassContext:
+    def _pass_context(self, source: Source[Any], delivery: Delivery, trusts_witnesses: bool = False) -> PassContext:
         ledger, job, options = self._ledger, self._components.settings, self._options
         pipeline = self._components.pipeline(self._name, source, self._stopwatch)
         pipeline.start()
@@ -166,7 +217,7 @@ class SourceRun:
             if job.pipeline_checksum:
                 reread_for_new_parsers(ledger)
         declared, witnesses = require_fields(
-            self._components, self._name, source, pipeline, ledger.state, self._control
+            self._components, self._name, source, pipeline, ledger.state, self._control, trusts_witnesses
         )
         ledger.update(declared_fields=declared, witnesses=witnesses)
         may_delete = options.delete and source.settings.delete_missing
@@ -175,7 +226,8 @@ class SourceRun:
         kind = NarrowingWork if options.narrow_only else Work
         work = kind(ledger, source, pipeline, pipeline.checksum if is_required else None, may_delete)
         # A rebuild's new index and its copy of the ledger are this process's own.
-        stays_here = options.rebuild or options.narrow_only or source.is_local
+        is_live = self._components.file.sources[self._name].is_live
+        stays_here = options.rebuild or options.narrow_only or source.is_local or is_live
         return PassContext(
             ledger,
             source,
@@ -234,6 +286,8 @@ class SourceRun:
             if followed and from_feed:
                 pass_over(self._ledger, listing, followed, from_feed)
             FullScan(context, listing, first.short_repeats if first else ()).whole({}, besides=followed)
+            if self._overtaking and self._overtaking.has_claims:  # what a hint has added may have been listed too
+                listing.may_overcount = True
             may_have_missed = listing.complete and listing.may_lack_entries and context.source.may_miss_entries()
             if first and may_have_missed:
                 for item in self._ledger.get(listing.all_gone()).values():  # a reported delete needs no confirming
@@ -267,7 +321,8 @@ class SourceRun:
     def _sweep(self, delivery: Delivery, listing: Listing, rules: SweepRules) -> None:
         with self._stopwatch.timing("sweep"):
             narrow_unlisted(self._ledger, delivery, listing)
-            spared = Sweep(self._ledger, delivery, listing, rules).run()
+            overtaken = self._overtaking.scopes if self._overtaking else set()
+            spared = Sweep(self._ledger, delivery, listing, rules, overtaken).run()
         if spared:
             why = "--no-delete" if rules.delete_missing else "delete_missing = false"
             self._report.notes.append(f"{spared:,} missing documents were kept ({why})")
@@ -322,14 +377,17 @@ class SourceRun:
             note = f"{suspects:,} documents are checked on every run, as {', '.join(lost)} was lost and may still write"
             if not any(" was lost and " in one for one in self._report.notes):
                 self._report.notes.append(note)
-        return check_suspects(self._ledger, self._target, for_longer=bool(lost))
+        with self._hints.paused() if self._hints else nullcontext():
+            return check_suspects(self._ledger, self._target, for_longer=bool(lost))
 
     @contextmanager
     def _delivering(self, resolver: Resolver | None) -> Iterator[tuple[Delivery, Tally]]:
         ledger, target, job = self._ledger, self._target, self._components.settings
         guard = self._cluster.moment if self._cluster else None
         sender = Sender(ledger, target, resolver, self._options.rebuild, job.completion_timeout, self._stopwatch, guard)
-        delivery = Delivery(ledger, target, sender, job.workers, job.commit_interval, self._control)
+        delivery = Delivery(
+            ledger, target, sender, job.workers, job.commit_interval, self._control, overtaking=self._overtaking
+        )
         tally = Tally(self._report, ledger, delivery)
         try:
             with delivery:

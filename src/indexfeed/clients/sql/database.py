@@ -30,7 +30,7 @@ class Database:
     def __init__(self, settings: QuerySettings, context: Context, needs_every_row: bool = False) -> None:
         """`needs_every_row` is for queries in which a missed row could lift a deny."""
         name, connection = settings.connection or ("", settings)
-        url = _url(connection, f"connections.{name}." if name else "", context)
+        self.url = url = _url(connection, f"connections.{name}." if name else "", context)
         self.backend = url.get_backend_name()
         self.is_sql_server = self.backend == "mssql" or str(url.query.get("url", "")).lower().startswith(_SQL_SERVER)
         self.max_parameters = driver_for(url).max_parameters

@@ -12,6 +12,7 @@ from pydantic import (
 )
 
 from indexfeed.clients.sql.pool import PoolSettings
+from indexfeed.model.contracts.live import LiveSettings
 from indexfeed.model.errors import suggest
 from indexfeed.model.settings.base import ONE_OR_LIST, Duration, JobPath, Secret, Settings
 
@@ -72,7 +73,7 @@ class SqlText(Settings):
         return self
 
 
-class QuerySettings(SqlText, ConnectionSettings):
+class QuerySettings(SqlText, LiveSettings, ConnectionSettings):
     connection: (
         Annotated[
             NamedConnection,
@@ -86,6 +87,8 @@ class QuerySettings(SqlText, ConnectionSettings):
     # Excluded from dumps, since it only decides whether a query fails.
     accept_row_security: bool = Field(default=False, exclude=True)
     """Use the rows that PostgreSQL's row-level security shows this account. If false, a query under a policy fails."""
+    publication: str = Field(default="indexfeed", min_length=1, max_length=63, exclude=True)
+    """With `live` on PostgreSQL: the publication that has the query's tables."""
 
     @model_validator(mode="after")
     def _one_connection(self) -> Self:

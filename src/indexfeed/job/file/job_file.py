@@ -11,6 +11,7 @@ from indexfeed.job.extensions import Kind, installed, load_extension
 from indexfeed.job.file import placeholders
 from indexfeed.job.file.settings import JobSettings, Table
 from indexfeed.job.file.validation import validate
+from indexfeed.model.contracts.live import Followable
 from indexfeed.model.contracts.source import has_feed
 from indexfeed.model.contracts.target import Shareable
 from indexfeed.model.contracts.vectors import TakesVectors
@@ -32,6 +33,15 @@ class Section:
     type: str
     extension: Any
     settings: Any
+
+    @property
+    def name(self) -> str:
+        """Of a source or directory."""
+        return self.place.partition(".")[2]
+
+    @property
+    def is_live(self) -> bool:
+        return issubclass(self.extension, Followable) and bool(self.settings.live)
 
 
 def applies(names: list[str] | None, name: str) -> bool:
@@ -108,6 +118,10 @@ class JobFile:
         optional = [self.embedding] if self.embedding else []
         return [self.target, *optional, *self.sources.values(), *self.directories.values(), *self.aliasers]
 
+    def live_sections(self) -> list[Section]:
+        """The directories and sources that are followed."""
+        return [section for section in (*self.directories.values(), *self.sources.values()) if section.is_live]
+
     def error(self, place: str, message: str) -> JobError:
         error = JobError(": ".join(filter(None, [str(self.shown_path), place, message])))
         error.place = place
@@ -169,6 +183,10 @@ class JobFile:
         except ValueError as error:
             raise self.error(f"{place}.type", str(error)) from None
         rest = {key: value for key, value in table.items() if key != "type"}
+        if "live" in rest and "live" not in extension.settings_model.model_fields:
+            raise self.error(
+                f"{place}.live", f'"{name}" has no change stream to follow; remove this, and set a schedule'
+            )
         connections = self.settings.connections
         settings = validate(extension.settings_model, rest, place, self.folder, self.error, connections=connections)
         return Section(place, name, extension, settings)

@@ -1,9 +1,9 @@
 """Small named values of one owner and one kind."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
-from sqlalchemy import ColumnElement, Executable, bindparam, delete, func, select
+from sqlalchemy import ColumnElement, Executable, Select, bindparam, delete, func, select
 
 from indexfeed.ledger.columns import if_long, short
 from indexfeed.ledger.db.database import Database, chunks
@@ -13,6 +13,7 @@ _PAGE = 500
 # Built once, since building a statement takes longer than running it.
 _OF_AN_OWNER = (marks.c.owner == bindparam("owner")) & (marks.c.kind == bindparam("kind"))
 _ALL = select(marks.c.name, marks.c.long_name, marks.c.value).where(_OF_AN_OWNER)
+_NAMES = select(marks.c.name).where(_OF_AN_OWNER).order_by(marks.c.name)
 _FIRST = select(marks.c.name).where(_OF_AN_OWNER).limit(1)
 
 
@@ -49,6 +50,11 @@ class KeyValueStore:
                 return
             yield {long_name or name: value for name, long_name, value in rows}
             rest = query.where(marks.c.name > rows[-1].name)
+
+    def names(self, most: int | None) -> list[str]:
+        """The first ones in order. For names that are short enough to be stored as they are."""
+        with self._database.read() as connection:
+            return list(connection.scalars(_first_names(most), self._key))
 
     def names_holding(self, text: str) -> set[str]:
         query = select(marks.c.name, marks.c.long_name).where(self._mine)
@@ -89,3 +95,8 @@ class KeyValueStore:
     def _read(self, query: Executable) -> dict[str, str]:
         with self._database.read() as connection:
             return {long_name or name: value for name, long_name, value in connection.execute(query, self._key)}
+
+
+@cache
+def _first_names(most: int | None) -> Select[str]:
+    return _NAMES.limit(most)

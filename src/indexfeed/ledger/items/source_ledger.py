@@ -236,6 +236,14 @@ class SourceLedger:
             found = self.get([row.id for row in page])
             yield [found[row.id] for row in page if row.id in found]
 
+    def ids_beginning(self, prefix: str) -> Iterator[list[str]]:
+        """Of the live entries, in pages."""
+        condition = LIVE & _c.parent.is_(None)
+        if prefix:
+            condition &= (_c.id >= prefix) & (_c.id < prefix[:-1] + chr(ord(prefix[-1]) + 1))
+        for page in self._pages([_c.id], condition):
+            yield [id for (id,) in page]
+
     def held_after(self, id: str, limit: int) -> list[Item]:
         """The next items whose deletes are held, in the order of their ids."""
         query = select(_c.id).where(self._mine, _c.held.is_not(None), *([_c.id > id] if id else []))

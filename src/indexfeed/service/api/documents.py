@@ -1,22 +1,25 @@
-"""Routes for searching, explaining and pushing documents."""
+"""Routes for searching, explaining, pushing and refreshing documents."""
 
 import asyncio
 import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field, StrictInt
 from starlette.concurrency import run_in_threadpool
 
 from indexfeed.job.components import Components
 from indexfeed.job.identity.reader import choose_reader, reader_or_everything
 from indexfeed.model.access.reader import Reader
 from indexfeed.model.contracts.search import Passages, Results
-from indexfeed.model.errors import JobError, LedgerError
+from indexfeed.model.errors import JobError, LedgerError, suggest
+from indexfeed.operations.live.refresh import MAX_IDS, entry_ids, submit
 from indexfeed.query.search import MAX_LIMIT, MAX_OFFSET, MAX_PASSAGES, Mode, filter_for, retrieve, search
 from indexfeed.service.api.answers import answer, gives
-from indexfeed.service.inputs import Served, Text
-from indexfeed.service.refusals import Forbidden
+from indexfeed.service.inputs import Body, Served, Text
+from indexfeed.service.refusals import Forbidden, NotFound, TooMany
 from indexfeed.service.runs import pushing
+from indexfeed.service.runs.refreshing import Refreshed
 from indexfeed.service.service import Service
 from indexfeed.service.views.documents import DocumentView, document_view
 from indexfeed.sources.push.pushed import Push
@@ -25,6 +28,7 @@ router = APIRouter(tags=["documents"])
 User = Annotated[Text | None, Query(alias="as", description="A user's name after aliasing. By default, anonymous.")]
 Everything = Annotated[bool, Query(description="Ignore permissions. For operators only.")]
 _LOOK_SECONDS = 0.1
+_MOST_WAITING = 10_000
 
 
 @router.get("/api/v1/search", name="search", **gives(Results))
@@ -97,6 +101,48 @@ async def push(
         if receipt := await run_in_threadpool(_delivered, service, name, body, position):
             return answer(receipt)
     return answer(pushing.Receipt("stored", len(body.documents), len(body.deletes)), 202)
+
+
+class RefreshRequest(Body):
+    ids: list[Text | StrictInt] = Field(min_length=1, max_length=MAX_IDS)
+
+
+@router.post("/api/v1/sources/{name}/refresh", **gives(Refreshed, 200, 202))
+async def refresh(
+    service: Served,
+    name: Text,
+    body: RefreshRequest,
+    wait: Annotated[float, Query(ge=0, le=300, description="Seconds to wait for the index.")] = 30,
+) -> Response:
+    """Reads these items from the source again. The status is 200 once the index has them, and otherwise 202."""
+    deadline = time.monotonic() + wait
+    request = await run_in_threadpool(_ask_for, service, name, list(map(str, body.ids)))
+    error = None
+    while time.monotonic() < deadline and not error and not service.closing.is_set():
+        await asyncio.sleep(_LOOK_SECONDS)
+        is_waiting, error = await run_in_threadpool(_waiting, service, name, request)
+        if not is_waiting:
+            return answer(Refreshed("indexed", len(body.ids)))
+    return answer(Refreshed("stored", len(body.ids), error), 202)
+
+
+def _ask_for(service: Service, name: str, ids: list[str]) -> str:
+    with service.job.components() as components:
+        if name not in components.file.sources:
+            raise NotFound(f"the job has no source {name!a:.80}; {suggest(name, components.file.sources)}")
+        if len(components.ledger.inbox(name).all_heads()) >= _MOST_WAITING:
+            raise TooMany(f"{_MOST_WAITING:,} batches of changes are waiting already, which is the limit")
+        request = submit(components, name, entry_ids(components, name, ids))
+        service.refreshing.asked_for(components, name)
+    service.dispatcher.wake.set()
+    return request
+
+
+def _waiting(service: Service, name: str, request: str) -> tuple[bool, str | None]:
+    """Whether the request still waits, and any reason."""
+    with service.job.components() as components:
+        inbox = components.ledger.inbox(name)
+        return inbox.has(request), inbox.error
 
 
 def _delivered(service: Service, name: str, body: Push, position: str) -> pushing.Receipt | None:

@@ -17,7 +17,7 @@ class TokenRequest(Body):
     name: Text
     role: Role = "search"
     source: Text | None = None
-    """The source that a push token may push to."""
+    """The one source of a push token or a refresh token."""
 
 
 @router.get("/healthz", openapi_extra={"security": []}, **gives(dict[str, str]))

@@ -19,9 +19,11 @@ from indexfeed.service.service import Service
 
 _OPEN = re.compile(r"/healthz|/login|/static/[\w.]+")
 _PUSH = re.compile(r"/api/v1/sources/([^/]+)/documents")
+_REFRESH = re.compile(r"/api/v1/sources/([^/]+)/refresh")
 _READABLE = {"search": ("/api/v1/search", "/api/v1/retrieve", "/api/v1/filter"), "metrics": ("/metrics",)}
 _BODY_LIMITS_KB = (
     (_PUSH, 100 << 10),
+    (_REFRESH, 4 << 10),
     (re.compile(r"/api/v1/alias-tables/.*|/settings/aliases"), 65 << 10),
     (re.compile(r"(/api/v1)?/settings.*"), 4 << 10),
 )
@@ -112,7 +114,10 @@ class Gate:
             return _refusal(401, "the token is not known", {"WWW-Authenticate": 'Bearer error="invalid_token"'})
         request.state.grant = grant
         may_push = pushed and grant.role == "push" and grant.source == pushed[1]
-        if grant.role == "operator" or may_push or (request.method == "GET" and path in _READABLE.get(grant.role, ())):
+        refreshed = _REFRESH.fullmatch(path) if request.method == "POST" else None
+        may_refresh = refreshed and grant.role == "refresh" and grant.source == refreshed[1]
+        may_read = request.method == "GET" and path in _READABLE.get(grant.role, ())
+        if grant.role == "operator" or may_push or may_refresh or may_read:
             return None
         return _refusal(403, f"a {grant.role} token is not allowed to make this request")
 

@@ -19,6 +19,7 @@ from indexfeed.query.explain import when
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.refusals import Conflict, NotFound
 from indexfeed.service.runs.pushing import push_sources
+from indexfeed.service.runs.refreshing import refreshable_sources
 
 ADMIN_VARIABLE = "INDEXFEED_ADMIN_TOKEN"
 UNGUESSABLE = 24
@@ -26,14 +27,14 @@ UNGUESSABLE = 24
 _FIRST = "operator"
 _MOST = 1000
 
-Role: TypeAlias = Literal["operator", "search", "metrics", "push"]
+Role: TypeAlias = Literal["operator", "search", "metrics", "push", "refresh"]
 
 
 class Grant(msgspec.Struct, frozen=True):
     name: str
     role: Role
     source: str | None = None
-    """The source that a push token may push to."""
+    """The source that a push token may push to, or whose items a refresh token may have read again."""
     created: str | None = None
 
 
@@ -103,8 +104,10 @@ class Tokens:
         known = push_sources(self._job.file)
         if role == "push" and source not in known:
             raise JobError(f"a push token needs a push source; {suggest(source or '', known)}")
-        if role != "push" and source:
-            raise JobError("only a push token is for one source")
+        if role == "refresh" and source not in (known := refreshable_sources(self._job.file)):
+            raise JobError(f"a refresh token needs a source that can read single items; {suggest(source or '', known)}")
+        if role not in ("push", "refresh") and source:
+            raise JobError("only a push token or a refresh token is for one source")
         with self._mutex:
             if name == _FIRST or any(grant.name == name for grant in self._made.values()):
                 raise Conflict(f'there is a token called "{name}" already')

@@ -8,6 +8,7 @@ from indexfeed.service.console.pages import Posted, console_router, go_to, page
 from indexfeed.service.inputs import Served
 from indexfeed.service.refusals import status_of
 from indexfeed.service.runs.pushing import push_sources
+from indexfeed.service.runs.refreshing import refreshable_sources
 from indexfeed.service.service import Service
 
 router = console_router()
@@ -37,4 +38,5 @@ def _page(
     request: Request, service: Service, made: NewToken | None = None, error: IndexfeedError | None = None
 ) -> Response:
     values = {"tokens": service.tokens.listed(), "pushed": push_sources(service.job.file), "made": made}
+    values |= {"refreshed": refreshable_sources(service.job.file)}
     return page(request, "tokens", status_of(error) if error else 200, error=error and describe(error), **values)

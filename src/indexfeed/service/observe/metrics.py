@@ -69,7 +69,12 @@ def _of(kind: str, views: Sequence[SourceView | DirectoryView], counts: dict[str
         f"indexfeed_{kind}_last_good_run_age_seconds", "Seconds since it was last read completely.", kind, ages
     )
     failed = {view.name: view.health == "failed" for view in views}
-    yield _gauge(f"indexfeed_{kind}_last_run_failed", "Whether its last run failed.", kind, failed)
+    yield _gauge(f"indexfeed_{kind}_last_run_failed", "Whether its last run, or its follower, failed.", kind, failed)
+    live = {view.name: view.live for view in views if view.live}
+    following = {name: one.state in ("following", "behind") for name, one in live.items()}
+    yield _gauge(f"indexfeed_{kind}_following", "Whether its follower sees every change.", kind, following)
+    lags = {name: one.lag for name, one in live.items()}
+    yield _gauge(f"indexfeed_{kind}_lag_seconds", "How long its oldest known change has waited.", kind, lags)
     for count, (name, text) in counts.items():
         yield _gauge(f"indexfeed_{kind}_{name}", text, kind, {view.name: getattr(view, count) for view in views})
 

@@ -1,4 +1,4 @@
-"""The process of one run, plan, check, or turn of OCR or of embedding."""
+"""The process of one run, plan, check, turn of OCR or of embedding, or of the followers."""
 
 import logging
 import os
@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import IO
 
@@ -15,9 +16,12 @@ import msgspec
 from indexfeed.cluster.entry import open_cluster
 from indexfeed.job.components import Components, open_components
 from indexfeed.job.file.job_file import JobFile
+from indexfeed.job.file.watched import WatchedJobFile
 from indexfeed.model.errors import describe, storable
 from indexfeed.model.report import Count, Report, VectorReport
 from indexfeed.operations.check import Check, check
+from indexfeed.operations.live.followers import Followers
+from indexfeed.operations.live.refresh import apply_hints
 from indexfeed.operations.ocr import OcrReport, read_scans
 from indexfeed.operations.plan import plan
 from indexfeed.operations.vectors import make_vectors
@@ -25,6 +29,7 @@ from indexfeed.service.runs.messages import STOP, Beat, Done, Message, Progress,
 from indexfeed.sync.control.allocator import keep_little_in_reserve
 from indexfeed.sync.control.locking import SourceBusy
 from indexfeed.sync.control.options import Control
+from indexfeed.sync.control.switching import switching_often
 from indexfeed.sync.run import run
 
 _BEAT_SECONDS = 0.4
@@ -78,6 +83,9 @@ def main() -> None:
     threading.Thread(target=line.beat, daemon=True).start()
     try:
         file = JobFile(Path(task.path), task.defines, task.resolve_placeholders, task.text)
+        if task.kind == "follow":
+            _follow(file, line.control)
+            os._exit(0)
         with open_components(file, create=task.kind == "sync") as components:
             result = _carry_out(task, components, line.control)
             line.send(Done(msgspec.Raw(msgspec.json.encode(result))))
@@ -100,8 +108,21 @@ def _carry_out(task: Task, components: Components, control: Control) -> Report |
         return read_scans(components, task.options, control)
     if task.kind == "vectors":
         return make_vectors(components, control, tidy=task.options.full)
+    if task.kind == "hints":
+        [name] = task.options.sources
+        apply_hints(components, name, control, is_done=lambda: not components.ledger.inbox(name).all_heads())
+        return Report()
     with open_cluster(components) as cluster:
         return run(components, task.options, control, cluster, is_recorded=True)
+
+
+def _follow(file: JobFile, control: Control) -> None:
+    """The service makes the passes that they want."""
+    watched = WatchedJobFile(file)
+    with switching_often(), closing(Followers()) as followers:
+        followers.apply(watched.file)
+        while not control.stop.wait(_BEAT_SECONDS):
+            followers.apply(watched.file)
 
 
 def _watch_for_stop(orders: IO[bytes], control: Control) -> None:

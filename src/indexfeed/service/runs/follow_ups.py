@@ -41,7 +41,7 @@ class FollowUps:
     def claim(self, due: Due) -> None:
         """Call this before the run starts, because a later push needs another run."""
         with self._mutex:
-            if due.trigger != "schedule":
+            if due.trigger not in ("schedule", "live"):
                 self._waiting.pop(due.name, None)
 
     def _consider(self, file: JobFile) -> None:

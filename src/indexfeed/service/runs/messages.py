@@ -8,7 +8,7 @@ from indexfeed.sync.control.options import Options
 
 STOP = b"stop\n"
 
-TaskKind: TypeAlias = Literal["sync", "plan", "check", "ocr", "vectors"]
+TaskKind: TypeAlias = Literal["sync", "plan", "check", "ocr", "vectors", "follow", "hints"]
 
 
 class Task(Struct):

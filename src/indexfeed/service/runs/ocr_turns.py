@@ -36,6 +36,11 @@ class OcrTurns:
             waiting = (name for name, one in ledger.sources().items() if "needs_ocr" in one.state.summary.no_text)
             self._waiting |= dict.fromkeys(waiting)
 
+    def add(self, names: Collection[str]) -> None:
+        """For scans that a follower has found."""
+        self._waiting |= dict.fromkeys(names)
+        self._may_delete.update(names)
+
     def run_ended(self, request: StoredRequest, report: Report) -> None:
         if request.options.delete:
             self._may_delete.update(report.sources)

@@ -10,7 +10,7 @@ from indexfeed.model.report import Count, Report, SourceReport
 from indexfeed.service.runs.child import Child
 from indexfeed.sync.control.options import Options
 
-Trigger: TypeAlias = Literal["request", "schedule", "push", "removal", "pause", "ocr"]
+Trigger: TypeAlias = Literal["request", "schedule", "push", "removal", "pause", "ocr", "live"]
 _DURABLE: tuple[Count, ...] = ("added", "updated", "acl_updated", "deleted")
 
 

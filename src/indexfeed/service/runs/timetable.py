@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.settings.schedule import Schedule, parse_schedule
+from indexfeed.operations.live.pacing import LIVE_UPKEEP
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.runs.open_run import Trigger
 from indexfeed.service.runs.pushing import push_sources
@@ -93,6 +94,8 @@ def _slots(file: JobFile) -> Iterator[Slot]:
     for name, section in [*file.directories.items(), *file.sources.items()]:
         if schedule := section.settings.schedule:
             yield Slot(name, False, schedule)
+        elif section.is_live and name in file.sources:
+            yield Slot(name, False, LIVE_UPKEEP)
         if schedule := getattr(section.settings, "changes_schedule", None):
             yield Slot(name, True, schedule)
     for name in push_sources(file, filled=True):

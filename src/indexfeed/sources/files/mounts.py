@@ -16,12 +16,18 @@ _UNRELIABLE_MODES = {
     "fuse.gvfsd-fuse",
     "fuse.rclone",
 }
+# The kernel does not hear of what other machines change on these, nor on any FUSE file system.
+_REMOTE = {"nfs", "nfs4", "9p", "virtiofs", "ceph", "lustre", "gpfs", "gfs2", "ocfs2", "beegfs", *_UNRELIABLE_MODES}
 _MOUNTS = Path("/proc/self/mountinfo")
 
 
 class Mount(NamedTuple):
     kind: str = ""
     options: frozenset[str] = frozenset()
+
+    @property
+    def gives_events(self) -> bool:
+        return self.kind not in _REMOTE and self.kind.partition(".")[0] != "fuse"
 
     def why_modes_do_not_decide(self) -> str | None:
         """The reason, worded to follow a path. None if the source can tell who may read."""
@@ -58,6 +64,14 @@ def _look_up(device: int) -> Mount:
             kind = "drvfs" if "aname=drvfs" in system else system.partition(" ")[0]
             return Mount(kind, frozenset(system.rpartition(" ")[2].split(",")))
     return Mount()  # such as a btrfs subvolume
+
+
+def mounts_below(folder: Path) -> list[bytes]:
+    """Changes when something is mounted or unmounted there."""
+    start = os.fsencode(folder).rstrip(b"/") + b"/"
+    for character in b"\\ \t\n":
+        start = start.replace(bytes([character]), b"\\%03o" % character)
+    return [line for line in _MOUNTS.read_bytes().splitlines() if line.split(b" ")[4].startswith(start)]
 
 
 def ask_for_acl(what: str) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from indexfeed.model.contracts.live import LiveSettings
 from indexfeed.model.settings.base import JobPath
 from indexfeed.sources.file_tree.settings import FILE_VALUES, Root, TreeSettings, as_roots, check_root_names
 
@@ -20,7 +21,7 @@ class FilesRoot(Root):
         return Path(os.path.normpath(self.path.absolute())).as_posix()
 
 
-class FilesSettings(TreeSettings):
+class FilesSettings(LiveSettings, TreeSettings):
     own_authority: ClassVar[str] = "posix"
 
     path: Annotated[

@@ -5,18 +5,21 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from indexfeed.model.contracts.outcomes import Entry, FetchOutcome, Partition, ScanOutcome
+from indexfeed.model.contracts.live import Followable, Hint, LooksUp, StreamCheck
+from indexfeed.model.contracts.outcomes import Entry, FetchOutcome, Missing, Partition, ScanOutcome
 from indexfeed.model.contracts.source import Proposal, Source
 from indexfeed.sources.file_tree.members import MemberExcludes
 from indexfeed.sources.file_tree.position import STATE_FOLDER
 from indexfeed.sources.file_tree.selection import Selection
 from indexfeed.sources.file_tree.settings import DEFAULT_EXCLUDES
 from indexfeed.sources.file_tree.subtree import Subtree
+from indexfeed.sources.file_tree.wanted import WantedFiles, look_up_files
+from indexfeed.sources.files.events import follow_folders, inspect_folders
 from indexfeed.sources.files.file import Files
 from indexfeed.sources.files.links import is_junction
 from indexfeed.sources.files.mounts import Mounts, ask_for_acl
@@ -25,7 +28,7 @@ from indexfeed.sources.files.settings import FilesSettings
 from indexfeed.sources.files.walk import Walk
 
 
-class FilesSource(Source[FilesSettings]):
+class FilesSource(Source[FilesSettings], LooksUp, Followable):
     """One document for each file below some folders, with the permissions that the file system gives it."""
 
     settings_model = FilesSettings
@@ -35,9 +38,16 @@ class FilesSource(Source[FilesSettings]):
         return [Partition(root, root) for root in self.settings.path]
 
     def scan(self, partition: Partition, cursor: str | None) -> Iterator[ScanOutcome]:
-        subtree = Subtree.of(partition)
-        selection = self._selection(subtree.root)
-        return Walk(subtree, self.settings, self.context, selection, self._files, self._permissions).run()
+        return self._walk(Subtree.of(partition), None)
+
+    def look_up(self, ids: Sequence[str]) -> Iterator[ScanOutcome | Missing]:
+        return look_up_files(self.settings, ids, lambda root, wanted: self._walk(Subtree(root), wanted))
+
+    def follow(self) -> Generator[list[Hint], None, None]:
+        return follow_folders(self.settings, self.context)
+
+    def inspect_stream(self) -> StreamCheck:
+        return inspect_folders(self.settings, self.context)
 
     def fetch(self, entries: Sequence[Entry]) -> Iterator[FetchOutcome]:
         return map(self._files.fetch, entries)
@@ -102,6 +112,10 @@ class FilesSource(Source[FilesSettings]):
             )
             proposal.comments["acl"] = 'Write "public", or name the readers: { allow = ["group:staff"] }.'
         return [proposal]
+
+    def _walk(self, subtree: Subtree, wanted: WantedFiles | None) -> Iterator[ScanOutcome]:
+        selection = self._selection(subtree.root)
+        return Walk(subtree, self.settings, self.context, selection, self._files, self._permissions, wanted).run()
 
     def _selection(self, root: str) -> Selection:
         return Selection(self.settings.filters(root), time.time())

@@ -29,6 +29,7 @@ from indexfeed.sources.file_tree.file import escape_name
 from indexfeed.sources.file_tree.position import MAX_DEPTH, STATE_FOLDER, Position
 from indexfeed.sources.file_tree.selection import Selection
 from indexfeed.sources.file_tree.subtree import Subtree
+from indexfeed.sources.file_tree.wanted import WantedFiles
 from indexfeed.sources.files.file import FileLocation, Files, changed_ns, unsettled_for
 from indexfeed.sources.files.folder import Folder
 from indexfeed.sources.files.links import follow, is_junction
@@ -68,7 +69,10 @@ class Walk:
         selection: Selection,
         files: Files,
         permissions: Permissions | None,
+        wanted: WantedFiles | None = None,
     ) -> None:
+        """With `wanted`, it lists only those files."""
+        self._wanted = wanted
         self._subtree = subtree
         self._root = root = subtree.root
         self._settings = settings
@@ -77,9 +81,7 @@ class Walk:
         self._files = files
         self._permissions = permissions
         self._path = Path(os.path.normpath(settings.path[root].path.absolute()))
-        self._own: dict[str, set[str]] = {}
-        for path in context.own_files:
-            self._own.setdefault(str(path.resolve().parent), set()).add(path.resolve().name)
+        self._own = own_names(context)
         self._mounts = self._stored_mounts()
 
     def run(self) -> Iterator[ScanOutcome]:
@@ -111,12 +113,14 @@ class Walk:
         if ahead := self._subtree.names[len(visit.ancestors) - 1 :]:
             yield from self._descend_to_subtree(folder, visit, ahead[0])
             return
+        only = self._wanted.names_in(visit.prefix) if self._wanted else None
         try:
-            files, folders, links, damaged = self._list(folder)
+            files, folders, links, damaged = self._list(folder, only)
         except OSError as error:
             yield from self._unlisted(visit, error)
             return
-        if not (files or folders or links or damaged) and (not visit.relative or visit.scope in self._mounts):
+        is_bare = not (files or folders or links or damaged) and (not visit.relative or visit.scope in self._mounts)
+        if is_bare and not (self._wanted and any(self._list(folder, None))):
             yield ScopeEmptied(visit.scope)
         if not self._selection.takes_all:
             why_not = self._selection.why_not_file
@@ -124,11 +128,12 @@ class Walk:
             damaged = [name for name in damaged if not why_not(visit.relative, name, None)]
         if damaged:
             yield [self._entry(folder, name, None, visit, name, visit.files_scope) for name in damaged]
-        yield from self._own_files(folder, visit, files, checksums.get(visit.files_scope), whole=not damaged)
+        is_whole = not damaged and not self._wanted
+        yield from self._own_files(folder, visit, files, checksums.get(visit.files_scope), is_whole)
         del files
         inner = {name: visit.below(name) for name in folders}
         inner = {name: one for name, one in inner.items() if not self._selection.why_not_folder(one.relative)}
-        if self._subtree.is_shallow(self._context.folder_depth) and visit.linked is None:
+        if self._subtree.is_shallow(self._context.folder_depth) and visit.linked is None and not self._wanted:
             yield from (self._subtree.below(name, one) for name, one in inner.items())
             inner = {}
         checksums = self._context.checksums([one.files_scope for one in inner.values()]) if inner else {}
@@ -159,7 +164,7 @@ class Walk:
     def _stored_mounts(self) -> list[str]:
         return list(json.loads(self._context.store.get(f"mounts:{self._root}") or "[]"))
 
-    def _list(self, folder: Folder) -> tuple[Found, list[str], list[str], list[str]]:
+    def _list(self, folder: Folder, only: set[str] | None) -> tuple[Found, list[str], list[str], list[str]]:
         """Its files, folders and links, and the files whose status cannot be read."""
         files: Found = []
         folders, links, damaged = [], [], []
@@ -167,7 +172,7 @@ class Walk:
         with os.scandir(folder.itself) as listing:
             for entry in listing:
                 name = entry.name
-                if name in own:
+                if name in own or (only is not None and escape_name(name) not in only):
                     continue
                 if entry.is_file(follow_symlinks=False):
                     try:
@@ -322,6 +327,14 @@ class Walk:
         if folders[0] != real and _is_empty(folders[0]):
             del folders[0]  # a bare mount point, whose mode is not that of what was mounted on it
         return self._permissions.along_readable((), folders)
+
+
+def own_names(context: Context) -> dict[str, set[str]]:
+    """The names of the job's own files, by the real path of their folder."""
+    names: dict[str, set[str]] = {}
+    for path in map(Path.resolve, context.own_files):
+        names.setdefault(str(path.parent), set()).add(path.name)
+    return names
 
 
 def _is_empty(folder: Path) -> bool:

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 from indexfeed.clients.smb.settings import SmbSettings, require_extra
 from indexfeed.clients.smb.unc import parse_unc
 from indexfeed.model.contracts.context import Context
-from indexfeed.model.contracts.outcomes import Entry, FetchOutcome, Partition, ScanOutcome
+from indexfeed.model.contracts.live import LooksUp
+from indexfeed.model.contracts.outcomes import Entry, FetchOutcome, Missing, Partition, ScanOutcome
 from indexfeed.model.contracts.source import Proposal, Source
 from indexfeed.model.errors import JobError
 from indexfeed.sources.file_tree.members import MemberExcludes
 from indexfeed.sources.file_tree.selection import Selection
 from indexfeed.sources.file_tree.settings import DEFAULT_EXCLUDES
 from indexfeed.sources.file_tree.subtree import Subtree
+from indexfeed.sources.file_tree.wanted import WantedFiles, look_up_files
 from indexfeed.sources.smb.settings import SmbSourceSettings
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ _LOCATION = r"(smb://|[/\\]{2})(?:(?<=smb://)([^/:@]+)(?::[^/]*)?@)?([^/\\:]*)(?
 _SYSTEM_FOLDERS = ["System Volume Information", "DfsrPrivate", "~snapshot"]
 
 
-class SmbSource(Source[SmbSourceSettings]):
+class SmbSource(Source[SmbSourceSettings], LooksUp):
     """One document for each file below some folders of Windows shares, with the permissions that it has there."""
 
     settings_model = SmbSourceSettings
@@ -44,11 +46,10 @@ class SmbSource(Source[SmbSourceSettings]):
         return [Partition(root, root) for root in self.settings.path]
 
     def scan(self, partition: Partition, cursor: str | None) -> Iterator[ScanOutcome]:
-        pool = self._pool()
-        from indexfeed.sources.smb.walk import Walk
+        return self._walk(Subtree.of(partition), None)
 
-        subtree = Subtree.of(partition)
-        return Walk(subtree, self.settings, self.context, self._selection(subtree.root), pool).run()
+    def look_up(self, ids: Sequence[str]) -> Iterator[ScanOutcome | Missing]:
+        return look_up_files(self.settings, ids, lambda root, wanted: self._walk(Subtree(root), wanted))
 
     def fetch(self, entries: Sequence[Entry]) -> Iterator[FetchOutcome]:
         return self._fetch(entries, with_content=True)
@@ -110,6 +111,12 @@ class SmbSource(Source[SmbSourceSettings]):
         from indexfeed.sources.smb.file import Files
 
         return Files(pool, self.settings.extraction, self.context.why_unwanted).fetch(entries, with_content)
+
+    def _walk(self, subtree: Subtree, wanted: WantedFiles | None) -> Iterator[ScanOutcome]:
+        pool = self._pool()
+        from indexfeed.sources.smb.walk import Walk
+
+        return Walk(subtree, self.settings, self.context, self._selection(subtree.root), pool, wanted).run()
 
     def _selection(self, root: str) -> Selection:
         return Selection(self.settings.filters(root), time.time())

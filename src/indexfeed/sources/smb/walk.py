@@ -30,6 +30,7 @@ from indexfeed.sources.file_tree.file import escape_name
 from indexfeed.sources.file_tree.position import MAX_DEPTH, STATE_FOLDER, Position
 from indexfeed.sources.file_tree.selection import Selection
 from indexfeed.sources.file_tree.subtree import Subtree
+from indexfeed.sources.file_tree.wanted import WantedFiles
 from indexfeed.sources.smb.file import Files, SmbLocation, as_bytes
 from indexfeed.sources.smb.permissions import Folders, ShareRule, file_acl, share_rule
 from indexfeed.sources.smb.settings import SmbSourceSettings
@@ -63,8 +64,16 @@ class _Visit(Position):
 
 class Walk:
     def __init__(
-        self, subtree: Subtree, settings: SmbSourceSettings, context: Context, selection: Selection, pool: SmbPool
+        self,
+        subtree: Subtree,
+        settings: SmbSourceSettings,
+        context: Context,
+        selection: Selection,
+        pool: SmbPool,
+        wanted: WantedFiles | None = None,
     ):
+        """With `wanted`, it lists only those files."""
+        self._wanted = wanted
         self._subtree = subtree
         self._root = root = subtree.root
         self._settings = settings
@@ -123,10 +132,14 @@ class Walk:
         if isinstance(listing, StatusError) or _identity(visit, listing) in visit.ancestors:
             return []
         files = [one for one in listing if not (one.state.is_folder or one.is_link) and _is_valid_name(one.name)]
+        files = [one for one in files if self._is_wanted(visit, one.name)]
         if not self._selection.takes_all:
             why_not = self._selection.why_not_file
             files = [one for one in files if not why_not(visit.relative, one.name, one.state.modified)]
         return sorted({one.name: one for one in files}.values())  # a folder that changes may list a name twice
+
+    def _is_wanted(self, visit: _Visit, name: str) -> bool:
+        return self._wanted is None or escape_name(name, as_bytes) in self._wanted.names_in(visit.prefix)
 
     def _rules(self, share: Share, folders: Sequence[str]) -> dict[str, ShareRule]:
         """The rule for the files in each folder. Empty if the job sets an `acl`."""
@@ -177,7 +190,7 @@ class Walk:
         return entry
 
     def _own_files(self, visit: _Visit, entries: list[Entry], stored: str | None) -> Iterator[ScanOutcome]:
-        whole = entries and all(entry.version != _UNKNOWN for entry in entries)
+        whole = entries and not self._wanted and all(entry.version != _UNKNOWN for entry in entries)
         checksum = whole and digest([(entry.id, entry.version, entry.acl and entry.acl.digest) for entry in entries])
         if checksum and checksum == stored:
             yield ScopeUnchanged(visit.files_scope)
@@ -195,6 +208,8 @@ class Walk:
         if not named and (not visit.ancestors or visit.referrals):
             yield ScopeEmptied(visit.scope)
         for name, one in named.items():
+            if not self._is_wanted(visit, name):
+                continue
             if not _is_valid_name(name):
                 yield Unidentified(
                     f"{visit.shown} contains the name {name!a:.80}, which Windows cannot open", visit.scope
@@ -205,7 +220,7 @@ class Walk:
                     continue
                 if len(inner.ancestors) > MAX_DEPTH:
                     yield ScopeDenied(inner.scope, f"{inner.scope} is more than {MAX_DEPTH} folders deep")
-                elif self._subtree.is_shallow(self._context.folder_depth):
+                elif self._subtree.is_shallow(self._context.folder_depth) and not self._wanted:
                     yield self._subtree.below(
                         name, inner, inner.ancestors, [inner.top, *inner.real.share, inner.real.path]
                     )

@@ -139,6 +139,34 @@ class RangeSettings(SqlText):
     """How many of its rows make one range. The source's query takes their first and last as `:min1` and `:max1`."""
 
 
+class TraceSettings(Settings):
+    columns: Names = Field(min_length=1)
+    """The table's column, or columns, that hold the id of the document that a row belongs to."""
+    query: str | None = None
+    """If they hold something else: a query for the ids that belong to those values, which it selects `IN (:ids)`."""
+    query_file: JobPath | None = None
+    """A file that holds that query instead."""
+
+    @model_validator(mode="after")
+    def _one_query(self) -> Self:
+        if self.query is not None and self.query_file:
+            raise ValueError("set either query or query_file")
+        return self
+
+    @property
+    def has_query(self) -> bool:
+        return self.query is not None or self.query_file is not None
+
+
+TableTrace = Annotated[
+    TraceSettings,
+    BeforeValidator(
+        lambda value: value if isinstance(value, dict) else {"columns": value},
+        json_schema_input_type=str | list[str] | TraceSettings,
+    ),
+]
+
+
 class SqlSettings(QuerySettings, SourceSettings):
     mode: Literal["single", "batched", "row"] = "single"
     """`single`: `query` returns every row. `batched`: those `IN (:ids)`. `row`: the one `= :id`."""
@@ -170,6 +198,8 @@ class SqlSettings(QuerySettings, SourceSettings):
     """How `sync --changes` finds changed rows without reading the others."""
     partitions: int = Field(default=1, ge=1, le=1000)
     """How many ranges of keys are read in parallel, and can resume alone."""
+    trace: dict[str, TableTrace] = Field(default={}, exclude=True)
+    """With `live`: how a changed row leads to ids, by the name of a table for which the queries do not show that."""
 
     @model_validator(mode="before")
     @classmethod
@@ -198,6 +228,9 @@ class SqlSettings(QuerySettings, SourceSettings):
         for name, child in self.children.items():
             if len(child.parent) != len(self.key):
                 raise ValueError(f"children.{name}.parent must name a column for each of {', '.join(self.key)}")
+        for name, trace in self.trace.items():
+            if not trace.has_query and len(trace.columns) != len(self.key):
+                raise ValueError(f"trace.{name} must name a column for each of {', '.join(self.key)}, or have a query")
         if self.ranges and not (self.is_plain and self.partitions == 1 and self.change_detection == "hash"):
             raise ValueError("ranges cannot be combined with a mode, merge, group, children, partitions or checksums")
         if self.ranges and self.changes:

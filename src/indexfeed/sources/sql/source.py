@@ -1,23 +1,29 @@
 """The `sql` source."""
 
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from indexfeed.clients.sql.database import Database
+from indexfeed.clients.sql.logs.availability import require_log
 from indexfeed.model.content.table import DocumentTable
 from indexfeed.model.contracts.context import Context
-from indexfeed.model.contracts.outcomes import Entry, FetchOutcome, Partition, ScanOutcome
+from indexfeed.model.contracts.live import Followable, Hint, LooksUp, StreamCheck
+from indexfeed.model.contracts.outcomes import Entry, FetchOutcome, Missing, Partition, ScanOutcome
 from indexfeed.model.contracts.source import ChangeFeed, Proposal, Source
 from indexfeed.sources.sql.changes import typed_text
 from indexfeed.sources.sql.changes.checksums import Checksums
 from indexfeed.sources.sql.changes.feed import Feed
 from indexfeed.sources.sql.plan import key_ranges, ranges
 from indexfeed.sources.sql.plan.queries import Queries
+from indexfeed.sources.sql.read.by_id import ById
 from indexfeed.sources.sql.read.lister import Lister
 from indexfeed.sources.sql.settings import SqlSettings
+
+if TYPE_CHECKING:
+    from indexfeed.sources.sql.changes.live import LiveChanges
 
 # Scanning this partition yields the real ones. They are then stored, so a run that resumes has the same ranges.
 _SPLIT = Partition("split")
@@ -29,7 +35,7 @@ class _Open(NamedTuple):
     lister: Lister
 
 
-class SqlSource(Source[SqlSettings], ChangeFeed):
+class SqlSource(Source[SqlSettings], ChangeFeed, LooksUp, Followable):
     """Documents from the rows of a query. By default, changes are found by hashing, which needs nothing of a table."""
 
     settings_model = SqlSettings
@@ -110,6 +116,19 @@ class SqlSource(Source[SqlSettings], ChangeFeed):
         usable = {id: key for id, key in keys.items() if len(key) == width}
         return self._open().lister.look_up(usable, absent_is_gone=False)
 
+    @classmethod
+    def why_no_look_up(cls, settings: SqlSettings) -> str | None:
+        return "its query takes ranges" if settings.ranges else None
+
+    def look_up(self, ids: Sequence[str]) -> Iterable[ScanOutcome | Missing]:
+        return self._by_id.look_up(ids)
+
+    def follow(self) -> Generator[list[Hint], None, None]:
+        return self._live().follow()
+
+    def inspect_stream(self) -> StreamCheck:
+        return self._live().inspect()
+
     def close(self) -> None:
         if self._database:
             self._database.close()
@@ -120,15 +139,31 @@ class SqlSource(Source[SqlSettings], ChangeFeed):
 
         return propose(location, folder)
 
+    @cached_property
+    def _by_id(self) -> ById:
+        return ById(self.context, *self._open())
+
+    def _live(self) -> "LiveChanges":
+        with self._opening:
+            database = self._connected()
+        require_log(database, self.context)
+        from indexfeed.sources.sql.changes.live import LiveChanges  # its libraries are an extra
+
+        return LiveChanges(self.settings, self.context, database)
+
+    def _connected(self) -> Database:
+        if self._database is None:
+            needs_every_row = self.settings.needs_every_row(self.context.plugins_keep_out)
+            self._database = Database(self.settings, self.context, needs_every_row)
+        return self._database
+
     def _feed(self) -> Feed:
         return Feed(self.settings, self.context, *self._open())
 
     def _open(self) -> _Open:
         with self._opening:
             if self._opened is None:
-                needs_every_row = self.settings.needs_every_row(self.context.plugins_keep_out)
-                database = self._database or Database(self.settings, self.context, needs_every_row)
-                self._database = database
+                database = self._connected()
                 queries = Queries(self.settings, self.context, database)
                 self._opened = _Open(database, queries, Lister(self.settings, database, queries))
             return self._opened

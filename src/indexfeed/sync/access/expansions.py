@@ -10,6 +10,7 @@ from indexfeed.job.components import Components
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.contracts.translation import Translates
 from indexfeed.model.report import Report, SourceReport, TargetReport
+from indexfeed.sync.control.locking import writing
 from indexfeed.sync.control.options import Control, Options
 from indexfeed.sync.deliver import markers
 from indexfeed.sync.scan.pass_context import Cluster
@@ -94,7 +95,8 @@ class Expansions:
     def _realign(self, name: str) -> bool:
         own = SourceReport()
         try:
-            return SourceRun(self._components, name, Options(), self._control, self._cluster, own).realign()
+            with writing(self._components.ledger, name, self._control):
+                return SourceRun(self._components, name, Options(), self._control, self._cluster, own).realign()
         finally:
             self._rewritten += Counter({name: own.acl_updated})
 

@@ -1,7 +1,8 @@
-"""A source has one run at a time."""
+"""A source has one run at a time, and one writer: that run, or else its follower."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.errors import LedgerError
@@ -9,6 +10,7 @@ from indexfeed.sync.control.options import Control
 
 # Long enough to outlast `status`, which takes a lock for a moment to see whether it is free.
 _SECONDS = 1
+_GIVING_WAY_SECONDS = 600
 REBUILDING = "the index is being rebuilt by another process; try again when that has ended"
 
 
@@ -36,3 +38,33 @@ def await_sources(ledger: Ledger, names: Iterable[str], until: ExitStack, contro
 def lock_rebuild(ledger: Ledger, until: ExitStack) -> None:
     if not until.enter_context(ledger.lock_rebuild(_SECONDS)):
         raise SourceBusy(REBUILDING)
+
+
+@contextmanager
+def writing(ledger: Ledger, name: str, control: Control) -> Iterator[None]:
+    """For a caller that holds the source's lock. It waits until the source's follower has given way."""
+    deadline = time.monotonic() + _GIVING_WAY_SECONDS
+    with ExitStack() as held:
+        is_mine = held.enter_context(ledger.lock_writing(name, 0))
+        while not is_mine:
+            control.check()
+            if time.monotonic() > deadline:
+                raise LedgerError(f'the follower of the source "{name}" has not given way for ten minutes')
+            with ledger.lock_next_writer(name, _SECONDS):
+                is_mine = held.enter_context(ledger.lock_writing(name, _SECONDS))
+        yield
+
+
+@contextmanager
+def writing_between_runs(ledger: Ledger, name: str) -> Iterator[bool]:
+    """Gives False if a run is writing the source, or waits to. Then that run applies the hints."""
+    if is_writing_awaited(ledger, name):
+        yield False
+        return
+    with ledger.lock_writing(name, 0) as taken:
+        yield taken
+
+
+def is_writing_awaited(ledger: Ledger, name: str) -> bool:
+    with ledger.lock_next_writer(name, 0) as is_free:
+        return not is_free

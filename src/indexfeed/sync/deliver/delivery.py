@@ -3,6 +3,7 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from indexfeed.model.contracts.target import Target
 from indexfeed.model.report import Count
 from indexfeed.sync.control.allocator import release_freed_memory
 from indexfeed.sync.control.options import Control, Interrupted
+from indexfeed.sync.deliver.overtaking import Overtaking
 from indexfeed.sync.deliver.sender import Flight, Sender
 from indexfeed.sync.deliver.steps import Step, Steps
 
@@ -26,6 +28,7 @@ class _Ticket:
     resend: bool = False
     then: Callable[[], None] | None = None
     written: bool = False
+    landed: Callable[[], None] | None = None
 
 
 class Delivery:
@@ -40,8 +43,10 @@ class Delivery:
         interval: float,
         control: Control,
         slots: threading.Semaphore | None = None,
+        overtaking: Overtaking | None = None,
     ) -> None:
         """`slots` limits how many tasks run at once, in all the deliveries that share it."""
+        self._overtaking = overtaking
         self._slots = slots or threading.Semaphore(workers)
         self.counts: Counter[Count | None] = Counter()
         """The documents that are durable, by what happened to them."""
@@ -80,14 +85,21 @@ class Delivery:
         if isinstance(error, Interrupted) and not self._error:
             self._commit()
 
-    def submit(self, ids: Collection[str], batches: Iterable[Steps], resend: bool = False) -> None:
+    def submit(
+        self,
+        ids: Collection[str],
+        batches: Iterable[Steps],
+        resend: bool = False,
+        landed: Callable[[], None] | None = None,
+    ) -> None:
         """Have a worker send the batches. Give a generator, and it is the worker that fetches and parses for them.
 
-        This waits while the workers are behind.
+        This waits while the workers are behind. With `landed`, they are committed as soon as they are written, and
+        it is called in the ledger transaction that marks them done.
         """
         with self._changed:
             self._wait(lambda: len(self._queue) < _QUEUED_TASKS)
-            ticket = _Ticket(ids, batches, resend)
+            ticket = _Ticket(ids, batches, resend, landed=landed)
             self._busy.update(ids)
             self._tickets.append(ticket)
             self._queue.append(ticket)
@@ -98,6 +110,22 @@ class Delivery:
     def send(self, batch: Sequence[Step]) -> None:
         if batch:
             self.submit((), [Steps.of(batch)])
+
+    def send_now(self, batches: Iterable[Steps], landed: Callable[[], None]) -> None:
+        """Send on this thread, ahead of all that was submitted, and start a commit. `landed` is as in `submit`."""
+        for batch in batches:
+            if batch.new_items:
+                self._send(batch, resend=False)
+        with self._changed:
+            self._tickets.append(_Ticket(written=True, landed=landed))
+            self._hurry = True
+            self._changed.notify_all()
+
+    @property
+    def has_room(self) -> bool:
+        """Whether a worker would take a task at once."""
+        with self._changed:
+            return not self._queue and self._running < self._workers
 
     def then(self, action: Callable[[], None]) -> None:
         """Run `action` in the ledger transaction that marks done the last of what has been submitted so far."""
@@ -162,13 +190,15 @@ class Delivery:
                 self._busy.difference_update(ticket.ids)
                 ticket.ids, ticket.written = (), True
                 self._running -= 1
+                self._hurry = self._hurry or ticket.landed is not None
                 self._changed.notify_all()
 
     def _send_all(self, batches: Iterable[Steps], resend: bool) -> bool:
         """Returns False if it stopped early."""
         heartbeats, whose = self._control.heartbeats, f'the source "{self._ledger.name}"'
         for batch in heartbeats.of(f"a fetch from {whose}", lambda: batches):
-            with heartbeats.awaiting(f"a write for {whose}"):
+            sending = self._overtaking.sending(batch) if self._overtaking else nullcontext(batch)
+            with heartbeats.awaiting(f"a write for {whose}"), sending as batch:
                 self._send(batch, resend)
             release_freed_memory()
             if self._error or self._control.stop.is_set():  # the rest can be many documents to parse
@@ -223,7 +253,7 @@ class Delivery:
             ahead = next((at for at, ticket in enumerate(self._tickets) if not ticket.written), len(written))
         done = written[:ahead] + [ticket for ticket in written[ahead:] if not ticket.then]
         numbers = [flight.number for flight in flights if flight.number]
-        actions = [ticket.then for ticket in done if ticket.then]
+        actions = [action for ticket in done if (action := ticket.then or ticket.landed)]
 
         def record() -> None:
             self._ledger.land(numbers)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from indexfeed.ledger.items.acl_store import AclStore
 from indexfeed.ledger.items.item import Item
 from indexfeed.model.access.acl import Acl
 from indexfeed.sync.deliver import steps
@@ -29,7 +30,7 @@ class NarrowingWork(Work):
                 continue
             is_stranger = item.acl is None  # after a lost ledger, only a fetch tells who should read it
             if entry.acl and acl_digest(entry) != item.source_acl and not is_stranger:
-                batch += self._narrowed(family, entry.acl)  # at once, since a fetch may take long
+                batch += narrowed_to(self._ledger.acls, family, entry.acl)  # at once, since a fetch may take long
             if entry.acl is None or self._pipeline.may_keep_out or entry.id in members or is_stranger:
                 wanted.append(change)
         if batch:
@@ -38,11 +39,13 @@ class NarrowingWork(Work):
             wanted = [replace(change, item=items[change.entry.id]) for change in wanted]
         yield from super().changed(wanted, resend)
 
-    def _narrowed(self, items: Sequence[Item], acl: Acl) -> list[Step]:
-        readable = [item for item in items if not item.hidden]
-        stored = self._ledger.acls.get(item.acl for item in readable)
-        batch = []
-        for item in readable:
-            old = stored.get(item.acl or "")
-            batch.append(steps.provisional(item, old and old.narrowed(acl), "its permissions have changed"))
-        return [step for step in batch if step.new != step.old]
+
+def narrowed_to(acls: AclStore, items: Sequence[Item], acl: Acl) -> list[Step]:
+    """Until their new version is sent, only those who may also read that can read the documents of these items."""
+    readable = [item for item in items if item.content and not item.hidden]
+    stored = acls.get(item.acl for item in readable)
+    batch = []
+    for item in readable:
+        old = stored.get(item.acl or "")
+        batch.append(steps.provisional(item, old and old.narrowed(acl), "its permissions have changed"))
+    return [step for step in batch if step.new != step.old]

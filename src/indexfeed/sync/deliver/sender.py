@@ -16,7 +16,7 @@ from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.access.acl import NOBODY, Acl
 from indexfeed.model.batches import pick
 from indexfeed.model.contracts.operations import Delete, SetAcl, Upserts, WriteBatch
-from indexfeed.model.contracts.target import Absent, Fault, Repeated, Shareable, Target, WriteGuard
+from indexfeed.model.contracts.target import Absent, Fault, Rejected, Repeated, Shareable, Target, WriteGuard
 from indexfeed.model.errors import LedgerError, TargetError, describe
 from indexfeed.model.report import Count
 from indexfeed.model.stopwatch import Stopwatch
@@ -53,6 +53,8 @@ class Sender:
         """Without a resolver, ACLs are left as they are unless the document is to be hidden."""
         self.released_acls = 0
         """About how many items have lost an ACL, which the ledger may now be keeping for no item."""
+        self.has_doubts = False
+        """Whether the target may hold something that it should not, because it refused a write or did not confirm."""
         self._guard = guard
         self._stopwatch = stopwatch
         self._index_is_new = index_is_new
@@ -62,6 +64,7 @@ class Sender:
         self._target = target
         self._resolver = resolver
         self._opening = threading.Lock()
+        self._committing = threading.Lock()
         self._opened = False
 
     def send(self, batch: Steps, resend: bool = False) -> Iterator[Flight]:
@@ -87,14 +90,15 @@ class Sender:
 
     def commit(self, then: Callable[[], None] = lambda: None) -> None:
         """Make what has been sent durable. `then` shares the transaction that records it."""
-        if self._overdue:  # that commit may still hold the target, which every further call would wait for
-            raise self._overdue
-        try:
-            with self._stopwatch.timing("commit"):
-                commit(self._ledger, self._target, self._patience, then)
-        except Overdue as error:
-            self._overdue = error
-            raise
+        with self._committing:
+            if self._overdue:  # that commit may still hold the target, which every further call would wait for
+                raise self._overdue
+            try:
+                with self._stopwatch.timing("commit"):
+                    commit(self._ledger, self._target, self._patience, then)
+            except Overdue as error:
+                self._overdue = error
+                raise
 
     def open(self) -> None:
         """Move the marker before the first write, so that no backup of the ledger from before it still matches."""
@@ -169,6 +173,8 @@ class Sender:
 
     def _record_faults(self, batch: Steps, decisions: Sequence[Decision], faults: dict[int, Fault]) -> Steps:
         """The flight must not land while the ledger claims what the target refused. Returns what is left to do."""
+        if any(decisions[row].action != "upsert" or not isinstance(one, Rejected) for row, one in faults.items()):
+            self.has_doubts = True
         failed = {row: batch.step(row) for row in faults}
         old_digests = {row: step.old.acl or "" for row, step in failed.items() if step.old}
         old_acls = self._ledger.acls.get(old_digests.values())

@@ -1,7 +1,7 @@
 """Pure decisions: what an item should become, and which operation takes the target there."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 from itertools import count
 from typing import Literal, TypeAlias
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from indexfeed.ledger.items.item import UNKNOWN, Item, State
 from indexfeed.model.access.acl import Acl
+from indexfeed.model.batches import pick
 from indexfeed.model.contracts.outcomes import MEMBER_MARK
 from indexfeed.model.contracts.target import ALTERED, Absent, Fault, Rejected, Unconfirmed
 from indexfeed.model.errors import storable
@@ -66,6 +67,19 @@ class Steps(Struct):
             [*self.acls, *(step.acl for step in more)],
             [*self.listed, *(step.listed for step in more)],
             self.ready,
+        )
+
+    def without(self, dropped: Container[int]) -> "Steps":
+        rows = [row for row in range(len(self.new_items)) if row not in dropped]
+        documents = [row for row in rows if row < len(self.ready.ids)]
+        notes = {at: self.ready.notes[row] for at, row in enumerate(documents) if row in self.ready.notes}
+        ready = replace(self.ready.take(documents), notes=notes)
+        return Steps(
+            pick(self.old_items, rows),
+            pick(self.new_items, rows),
+            pick(self.acls, rows),
+            pick(self.listed, rows),
+            ready,
         )
 
     def step(self, row: int) -> Step:

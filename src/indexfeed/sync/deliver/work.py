@@ -156,7 +156,7 @@ class Work:
         [own] = self._maker.entry_items([change], [made.entry])
         begun = old if old and old.live else Item(id, own.number, "pending", own.changed, own.scope)
         yield Steps.of([Step(old, replace(begun, version=None))])
-        old = self._ledger.get([id])[id]
+        old = self._ledger.get([id]).get(id)  # None if a hint has overtaken that step
         family = Family(change, made.acl, own)
         for results in chain([made.results], made.streamed or ()):
             documents = family.add(results, self._ledger.get([result.id for result in results]))

@@ -21,6 +21,7 @@ from indexfeed.sync.finish.hold import Loss
 from indexfeed.sync.scan.listing import Listing
 
 HIDDEN_WHILE_HELD = "its delete is held"
+NO_LONGER_THERE = "it was no longer in the source"
 _BATCH = 2000
 
 
@@ -28,7 +29,7 @@ _BATCH = 2000
 class SweepRules:
     at_start: Baseline
     """The source's documents when the run began."""
-    reason: str = "it was no longer in the source"
+    reason: str = NO_LONGER_THERE
     delete_missing: bool = True
     delete_now: bool = True
     approve: bool = False
@@ -40,7 +41,11 @@ class SweepRules:
 
 
 class Sweep:
-    def __init__(self, ledger: SourceLedger, delivery: Delivery, listing: Listing, rules: SweepRules) -> None:
+    def __init__(
+        self, ledger: SourceLedger, delivery: Delivery, listing: Listing, rules: SweepRules, overtaken_scopes: set[str]
+    ) -> None:
+        """`overtaken_scopes` are those in which hints have been applied. It may grow meanwhile."""
+        self._overtaken_scopes = overtaken_scopes
         self._spared = 0
         self._ledger = ledger
         self._delivery = delivery
@@ -131,9 +136,7 @@ class Sweep:
         waits = waits or (self._rules.cannot_list_all and item.scope == UNKNOWN)
         if self._is_approved(item) or not waits:
             return steps.deleted(item, self._rules.reason)
-        hidden = None if item.hidden == HIDDEN_WHILE_HELD else item.hidden
-        hidden = hidden or (HIDDEN_WHILE_HELD if self._rules.hide_held else None)
-        return Step(item, replace(_at_rest(item), held=item.held or steps.now(), hidden=hidden))
+        return held(item, self._rules.hide_held)
 
     def _spare(self, item: Item) -> Step:
         self._spared += 1
@@ -147,14 +150,22 @@ class Sweep:
 
     def _store_checksums(self) -> None:
         """A checksum promises that its scope needs no look, so it waits until every member is settled."""
-        if checksums := self._listing.checksums:
-            unsettled = {*self._ledger.unsettled_scopes(), *self._listing.unsettled_scopes}
+        if not (checksums := self._listing.checksums):
+            return
+        with self._ledger.transaction():  # so that no hint is applied between the look and the write
+            unsettled = {*self._ledger.unsettled_scopes(), *self._listing.unsettled_scopes, *self._overtaken_scopes}
             if UNKNOWN in unsettled:  # it could be a member of any scope
                 return
             above = {outer for scope in unsettled for outer in lineage(scope)}
             failed = self._listing.failed_scopes
             settled = {s: c for s, c in checksums.items() if s not in above and covering(s, failed) is None}
             self._ledger.checksums.put(settled)
+
+
+def held(item: Item, hide: bool) -> Step:
+    hidden = None if item.hidden == HIDDEN_WHILE_HELD else item.hidden
+    hidden = hidden or (HIDDEN_WHILE_HELD if hide else None)
+    return Step(item, replace(_at_rest(item), held=item.held or steps.now(), hidden=hidden))
 
 
 def _at_rest(item: Item) -> Item:

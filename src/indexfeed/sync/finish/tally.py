@@ -22,6 +22,8 @@ class Tally:
         """Documents that a late write spoilt after the last pass."""
         self.complete = False
         """Whether the last pass listed every scope."""
+        self.numbers: Iterator[int] | None = None
+        """For new entries, if hints are numbering some too."""
         self._report = report
         self._ledger = ledger
         self._delivery = delivery
@@ -32,7 +34,7 @@ class Tally:
     def one_pass(self) -> Iterator[Listing]:
         """The last pass speaks for the run, less what earlier ones have counted, which it finds unchanged."""
         counted = sum(self._delivery.counts[count] for count in STILL_THERE)
-        with closing(Listing(self._ledger.census())) as listing:
+        with closing(Listing(self._ledger.census(), self.numbers)) as listing:
             try:
                 yield listing
             finally:

@@ -24,6 +24,25 @@ def narrow_unlisted(ledger: SourceLedger, delivery: Delivery, listing: Listing) 
     _apply_gates(ledger, delivery, listing)
 
 
+def narrowed_unlisted(ledger: SourceLedger, listing: Listing, items: Sequence[Item]) -> list[Step]:
+    """The steps of `narrow_unlisted`, for these items only."""
+    batch: list[Step] = []
+    acls = ledger.acls.get(item.acl for item in items)
+    for item in items:
+        if (scope := covering(item.scope, listing.denied_scopes)) is not None:
+            batch += filter(None, [_denied(item, listing.denied_scopes[scope])])
+        elif item.content and not item.hidden and (scope := covering(item.scope, listing.scope_gates)) is not None:
+            batch.append(_within(item, acls.get(item.acl or ""), listing.scope_gates[scope]))
+    changed = [step for step in batch if step.new != step.old]
+    return _containers_reopened(ledger, changed) + changed
+
+
+def _denied(item: Item, reason: str) -> Step | None:
+    if item.hidden not in (None, HIDDEN_WHILE_HELD):
+        return None
+    return Step(item, replace(item, hidden=storable(f"access to its scope was denied: {reason}")))
+
+
 def _hide_denied(ledger: SourceLedger, delivery: Delivery, listing: Listing) -> None:
     """Hide what lies in the scopes that the source refused access to, or might."""
     denied = listing.denied_scopes
@@ -32,11 +51,7 @@ def _hide_denied(ledger: SourceLedger, delivery: Delivery, listing: Listing) -> 
         unplaced = {id: next(iter(denied)) for id, scope, _ in page if scope == UNKNOWN}
         reasons = {id: denied[scope] for id, scope in (scopes | unplaced).items() if scope is not None}
         delivery.send(
-            [
-                Step(item, replace(item, hidden=storable(f"access to its scope was denied: {reasons[item.id]}")))
-                for item in ledger.get(list(reasons)).values()
-                if item.hidden in (None, HIDDEN_WHILE_HELD)
-            ]
+            [step for item in ledger.get(list(reasons)).values() if (step := _denied(item, reasons[item.id]))]
         )
 
 

@@ -14,14 +14,16 @@ from indexfeed.job.components import Components
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.contracts.target import Listable, Rebuildable, Target
-from indexfeed.model.errors import JobError, TargetError
+from indexfeed.model.errors import JobError, TargetError, describe
 from indexfeed.model.report import Report, SourceReport
-from indexfeed.sync.control.locking import await_sources
+from indexfeed.sync.control.locking import await_sources, writing
 from indexfeed.sync.control.options import Control, Options
+from indexfeed.sync.deliver.steps import UNCONFIRMED
 from indexfeed.sync.recover.drift import side_by_side
 from indexfeed.sync.recover.reconcile import reconcile
 from indexfeed.sync.recover.recovery import recover
 from indexfeed.sync.recover.verify import compare
+from indexfeed.sync.source_run import SourceRun
 
 RunSource = Callable[[Components, str, Options, SourceReport], bool]
 """Syncs one source into a report, and says whether every scope was listed."""
@@ -62,12 +64,19 @@ class Rebuild:
                 new = stack.enter_context(closing(old.successor()))
                 assert isinstance(new, Rebuildable)
                 stack.callback(_discard, new)
+                for name in names:
+                    components.ledger.replays(name).clear()
+                    stack.callback(components.ledger.replays(name).clear)
                 copy = stack.enter_context(components.ledger.copy())
                 locks.close()
                 self._fill(names, copy, new)
                 names = list(dict.fromkeys([*names, *components.ledger.sources()]))
                 await_sources(components.ledger, names, locks, self._control)
                 self._catch_up(copy, new)
+                self._replay(names, copy, new)  # most of them, so that followers wait only for the last few
+                for name in names:
+                    stack.enter_context(writing(components.ledger, name, self._control))
+                self._replay(names, copy, new)
                 _require_no_strangers(components, names)
                 old.give_way_to(new)
                 self._report.rebuilt = True
@@ -82,18 +91,22 @@ class Rebuild:
         components = self._components
         for name in names:
             # Or a lost ledger would leave nothing to measure a loss against.
-            recover(components.ledger.source(name), components.target)
+            with writing(components.ledger, name, self._control):
+                recover(components.ledger.source(name), components.target)
             if components.ledger.source(name).census().documents:
                 narrowing = replace(self._options, rebuild=False, full=False, narrow_only=True)
                 self._run_source(components, name, narrowing, self._narrowed.setdefault(name, SourceReport()))
-                if ledger := components.ledger.sources().get(name):
-                    recover(ledger, components.target)
+                with writing(components.ledger, name, self._control):
+                    if ledger := components.ledger.sources().get(name):
+                        recover(ledger, components.target)
 
     def _fill(self, names: Sequence[str], copy: Ledger, new: Target[Any]) -> None:
         with Components(self._components.file, copy) as trial:
             trial.target, trial.home = new, self._components.ledger
             for name in names:
                 copy.source(name).update(marker=None, attempted=None)
+                if copy.source(name).open_flights():  # a follower's, at the moment of the copy
+                    copy.source(name).recover(UNCONFIRMED, None)
                 self._report.sources[name] = SourceReport()
                 self._sync(trial, name, self._report.sources[name], full=True)
 
@@ -120,6 +133,26 @@ class Rebuild:
                     own.status, own.error, own.held, own.failed = later.status, later.error, later.held, later.failed
                     own.added += later.added
                     own.deleted += later.deleted
+
+    def _replay(self, names: Sequence[str], copy: Ledger, new: Target[Any]) -> None:
+        """Apply to the new index the hints that the old one has had meanwhile."""
+        real = self._components.ledger
+        for name in names:
+            replays, inbox = real.replays(name), copy.inbox(name)
+            if name not in self._components.file.sources or not (heads := replays.all_heads()):
+                continue
+            inbox.clear()
+            for chunk in replays.filled(heads):
+                inbox.put([chunk])
+            with Components(self._components.file, copy) as trial:
+                trial.target, trial.home = new, real
+                options = Options((name,), changes=True, rebuild=True)
+                run = SourceRun(trial, name, options, self._control, None, SourceReport(), inbox)
+                with run.only_hints(finishes=lambda: True) as (worker, _):
+                    pass
+            if worker.error:
+                raise _refusal(f'the latest changes of "{name}" could not be read: {describe(worker.error)}')
+            replays.remove(heads)
 
     def _sync(self, trial: Components, name: str, report: SourceReport, full: bool) -> None:
         """An approval was used up on the old index. What is held now, nobody has seen."""

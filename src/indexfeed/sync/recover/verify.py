@@ -1,6 +1,6 @@
 """Compares the live index with the ledger."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Literal
 
@@ -13,13 +13,14 @@ from indexfeed.model.contracts.target import ALTERED, Holding, Listable
 from indexfeed.model.report import Report, Status
 from indexfeed.sync.access.permissions import count_stale
 from indexfeed.sync.access.principals import wrong_principals
-from indexfeed.sync.control.locking import lock_sources
+from indexfeed.sync.control.locking import lock_sources, writing
 from indexfeed.sync.control.options import Control
-from indexfeed.sync.recover.drift import side_by_side
+from indexfeed.sync.recover.drift import Pair, side_by_side
 
 Finding = Literal["missing", "extra", "stale", "wrong_permissions", "unconfirmed"]
 FINDINGS: tuple[Finding, ...] = ("missing", "extra", "stale", "wrong_permissions", "unconfirmed")
 _EXAMPLES = 20
+_LOOKED_AT_AGAIN = 5000
 
 
 class Drift(msgspec.Struct):
@@ -66,7 +67,9 @@ def verify(components: Components, sources: Sequence[str], control: Control) -> 
         source_ledgers = components.ledger.sources()
         for name in names:
             ledger = source_ledgers.get(name) or locks.enter_context(components.ledger.blank()).source(name)
-            drift = result.sources[name] = compare(ledger, target, control, result.notes)
+            may_move = components.ledger.is_followed(f"sources.{name}")
+            batches = _beside_a_follower(components, ledger, target, control) if may_move else None
+            drift = result.sources[name] = compare(ledger, target, control, result.notes, batches)
             if (
                 components.translating
                 and name in components.file.sources
@@ -101,11 +104,18 @@ def _check_vectors(components: Components, result: Verification) -> None:
         result.status = "partial"
 
 
-def compare(ledger: SourceLedger, target: Listable, control: Control, notes: list[str]) -> SourceDrift:
-    drift, flights = SourceDrift(), ledger.open_flights()
+def compare(
+    ledger: SourceLedger,
+    target: Listable,
+    control: Control,
+    notes: list[str],
+    batches: Iterable[list[Pair]] | None = None,
+) -> SourceDrift:
+    drift = SourceDrift()
     unhashed = "stale documents cannot be found, as the index keeps no hash of them"
-    for batch in side_by_side(ledger, target):
+    for batch in batches or side_by_side(ledger, target):
         control.check()
+        flights = ledger.open_flights() if batches is None else ()
         for item, holding in batch:
             drift.checked += bool(holding or (item and item.content))
             if holding and holding.content_hash is None and unhashed not in notes:
@@ -117,6 +127,28 @@ def compare(ledger: SourceLedger, target: Listable, control: Control, notes: lis
         control.progress(ledger.name, drift.checked, ledger.census().documents)
     drift.status = _status(drift)
     return drift
+
+
+def _beside_a_follower(
+    components: Components, ledger: SourceLedger, target: Listable, control: Control
+) -> Iterator[list[Pair]]:
+    """What differs may just be changing. It is looked at again in a moment for which the follower gives way."""
+    doubted: list[str] = []
+
+    def again() -> list[Pair]:
+        with writing(components.ledger, ledger.name, control):
+            items = ledger.get(doubted)
+            holdings = {holding.id: holding for holding in target.look_up(ledger.name, doubted)}
+        return [(items.get(id), holdings.get(id)) for id in doubted]
+
+    for batch in side_by_side(ledger, target):
+        yield [(item, holding) for item, holding in batch if not findings(item, holding, ())]
+        doubted += [one.id for item, holding in batch if findings(item, holding, ()) and (one := item or holding)]
+        if len(doubted) >= _LOOKED_AT_AGAIN:
+            yield again()
+            doubted.clear()
+    if doubted:
+        yield again()
 
 
 def findings(item: Item | None, holding: Holding | None, open_flights: Container[int | None]) -> list[Finding]:

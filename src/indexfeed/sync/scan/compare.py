@@ -68,7 +68,7 @@ class Comparison:
             listing.unchanged += self._ledger.count_members(list(set(ids).difference(pick(ids, rows))))
         if not rows:
             return []
-        changed, ids = _storable(pick(entries, rows)), pick(ids, rows)
+        changed, ids = storable_entries(pick(entries, rows)), pick(ids, rows)
         listing.any_uncertain = listing.any_uncertain or any(entry.uncertain for entry in changed)
         known = list(compress(ids, pick(stamps.numbers, rows)))
         if not known and not busy and len(set(ids)) == len(ids):  # all are new, as in a first sync
@@ -92,13 +92,13 @@ class Comparison:
     def announced(self, entries: Sequence[Entry]) -> list[Change]:
         """The same for a change feed, where a later entry for an id replaces an earlier one. None may be busy."""
         items = self._ledger.get([entry.id for entry in entries])
-        return [Change(entry, item := items.get(entry.id), self._number(item)) for entry in _storable(entries)]
+        return [Change(entry, item := items.get(entry.id), self._number(item)) for entry in storable_entries(entries)]
 
     def set_repeats_aside(self, entries: Sequence[Entry]) -> None:
         """For entries that have been through `scanned` elsewhere."""
         assert self._repeats
         items = self._ledger.get([entry.id for entry in entries])
-        for entry in _storable([one for one in entries if (item := items.get(one.id)) and item.repeats]):
+        for entry in storable_entries([one for one in entries if (item := items.get(one.id)) and item.repeats]):
             self._repeats.add(entry)
 
     def _changed_rows(self, entries: Sequence[Entry], stamps: Stamps) -> Sequence[int]:
@@ -124,7 +124,7 @@ class Comparison:
         return item.number if item and not item.parent else next(self._listing.numbers)
 
 
-def _storable(entries: Sequence[Entry]) -> Sequence[Entry]:
+def storable_entries(entries: Sequence[Entry]) -> Sequence[Entry]:
     """A folder's name, say, need not be Unicode."""
     texts = "".join([f"{entry.version}{entry.scope}{entry.locator}" for entry in entries])
     if escaped(texts) == texts:

@@ -14,7 +14,13 @@ from indexfeed.sync.scan.read_ahead import are_unchanged, find_witnesses
 
 
 def require_fields(
-    components: Components, name: str, source: Source[Any], pipeline: Pipeline, state: SourceState, control: Control
+    components: Components,
+    name: str,
+    source: Source[Any],
+    pipeline: Pipeline,
+    state: SourceState,
+    control: Control,
+    trusts_witnesses: bool = False,
 ) -> tuple[list[str], dict[str, Witness]]:
     """Raises JobError. Returns the needed fields that the source declares, and the witnesses for the others."""
     needs = components.needs(name, source)
@@ -25,7 +31,7 @@ def require_fields(
         if need.presence in ("lacking", "not parsed yet"):
             raise _refusal(components, name, need, "does not have")
     unknown = [need for need in needs if need.presence == "unknown"]
-    witnesses = _witnesses(source, pipeline, {need.field for need in unknown}, state, control)
+    witnesses = _witnesses(source, pipeline, {need.field for need in unknown}, state, control, trusts_witnesses)
     for need in unknown:
         if witnesses is not None and need.field not in witnesses:
             raise _refusal(components, name, need, "has no document with")
@@ -33,14 +39,19 @@ def require_fields(
 
 
 def _witnesses(
-    source: Source[Any], pipeline: Pipeline, fields: Collection[str], state: SourceState, control: Control
+    source: Source[Any],
+    pipeline: Pipeline,
+    fields: Collection[str],
+    state: SourceState,
+    control: Control,
+    is_trusted: bool,
 ) -> dict[str, Witness] | None:
     if not fields:
         return {}
     known = {field: one for field, one in state.witnesses.items() if one.pipeline == pipeline.checksum}
     if known.keys() == set(fields):
         is_costly_to_list = isinstance(source, LeadingFeed) and not state.full_unfinished
-        if is_costly_to_list or are_unchanged(source, known.values(), control):
+        if is_trusted or is_costly_to_list or are_unchanged(source, known.values(), control):
             return known
     return find_witnesses(source, pipeline, fields, control)
 

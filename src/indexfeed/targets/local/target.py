@@ -39,7 +39,8 @@ from indexfeed.targets.local.view import LocalView
 from indexfeed.targets.local.writer import Writer, fits
 from indexfeed.targets.searching.searchable import SearchableIndex
 
-_TURN_SECONDS = 1.5
+_TURN_SECONDS = 0.5
+_LOOK_SECONDS = 0.04
 # More at once would be no quicker, and would crowd out all else that the process does.
 _searching = threading.Semaphore(max(2, cores()))
 _snapshots: WeakValueDictionary[tuple[Path, bytes | None], Snapshot] = WeakValueDictionary()
@@ -228,12 +229,14 @@ class LocalTarget(Target[LocalSettings], Listable, SearchableIndex, Rebuildable,
 
     def _take_turns(self, mine: ref[Writer]) -> None:
         """Lets a waiting process write, or a long run would hold up those of all other sources."""
+        started = time.monotonic()
         while True:
-            time.sleep(_TURN_SECONDS)
+            time.sleep(_LOOK_SECONDS)
             with self._mutex:
                 if not self._writer or self._writer is not mine() or self._failure:
                     return
-                if self._writer.is_awaited():
+                has_had_its_turn = self._writer.is_idle or time.monotonic() - started >= _TURN_SECONDS
+                if has_had_its_turn and self._writer.is_awaited():
                     try:
                         with translated_errors(self._path):
                             self._writer.hand_over()

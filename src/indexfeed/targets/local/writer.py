@@ -37,6 +37,7 @@ _QUEUED_BYTES = 96 * 2**20
 _BYTES_OF_A_DRAFT = 2000  # beside its text
 _NICENESS = 10
 _LOCK_SECONDS = 600
+_TRIES_A_SECOND = 50
 
 log = logging.getLogger(__name__)
 
@@ -117,6 +118,11 @@ class Writer:
             self._add_again(records)
             self._bound_queue([len(record.packed) for record in records])
         self._commit()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether all that it has written is committed."""
+        return not self._uncommitted
 
     def is_awaited(self) -> bool:
         try:
@@ -227,8 +233,8 @@ class Writer:
             self._commit()
 
     def _acquire(self, path: Path, words: tantivy.TextAnalyzer) -> tuple[tantivy.Index, tantivy.IndexWriter]:
-        with suppress(Timeout), self._turnstile.acquire(timeout=_LOCK_SECONDS):
-            for waited in range(_LOCK_SECONDS * 10):
+        with suppress(Timeout), self._turnstile.acquire(timeout=_LOCK_SECONDS, poll_interval=0.01):
+            for waited in range(_LOCK_SECONDS * _TRIES_A_SECOND):
                 # Anew for each try: it reads its list of files only once, and collects no garbage outside that list.
                 index = open_index(path) or create_index(path)
                 index.register_tokenizer("words", words)
@@ -237,9 +243,9 @@ class Writer:
                 except ValueError as error:
                     if "LockBusy" not in str(error):
                         raise
-                if waited == 100:
+                if waited == 10 * _TRIES_A_SECOND:
                     log.warning("waiting for another process that is writing to the index at %s", path)
-                time.sleep(0.1)
+                time.sleep(1 / _TRIES_A_SECOND)
         raise TargetError(f"another process has been writing to the index at {path} for ten minutes")
 
 

@@ -4,10 +4,14 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 from uuid import uuid4
+
+from filelock import FileLock
 
 from indexfeed.model.errors import JobError, TargetError
 from indexfeed.model.secrecy import redact
@@ -36,6 +40,7 @@ from indexfeed.targets.searching.conditions import All, Condition
 from indexfeed.targets.searching.facets import FACET_CANDIDATES, FACET_VALUES
 
 _FACET = {"size": FACET_VALUES, "shard_size": FACET_CANDIDATES}
+_MARKER_LOCK_SECONDS = 5
 _SUCCESSOR = "-indexfeed-"
 _OWN_UUID = "indexfeed_uuid"
 """A key in `_meta`, for an engine that does not tell `index.uuid`."""
@@ -50,6 +55,8 @@ _NOT_INHERITED = (
 class Use(NamedTuple):
     is_elasticsearch: bool = False
     embeds: bool = False
+    marker_lock: Path | None = None
+    """A file by which this machine's processes take turns at the markers."""
 
 
 class _Identity(NamedTuple):
@@ -178,10 +185,14 @@ class OpenSearchServer(Server):
             is_lazy = str(index.settings.get("index.translog.durability")).lower() == "async"
             for step in ("_flush", "_refresh") if is_lazy else ("_refresh",):
                 require_all_shards(self._api.call("POST", f"{self._path}/{step}"))
-            index = self._index() or index
-            self._committed[job, source] = marker
-            meta = index.meta | {"indexfeed": self._with_ours(index)}
-            self._api.call("PUT", f"{self._path}/_mapping", {"_meta": meta})
+            with self._turn_at_the_markers():
+                index = self._index() or index
+                markers = self._with_ours(index)
+                markers[job] = {**markers.get(job, {}), source: marker or ""}
+                markers[job] = {name: one for name, one in markers[job].items() if one}
+                meta = index.meta | {"indexfeed": {name: own for name, own in markers.items() if own}}
+                self._committed[job, source] = marker
+                self._api.call("PUT", f"{self._path}/_mapping", {"_meta": meta})
 
     def refresh(self) -> None:
         require_all_shards(self._api.call("POST", f"{self._path}/_refresh"))
@@ -344,13 +355,29 @@ class OpenSearchServer(Server):
             elif error.kind != "resource_already_exists_exception":
                 raise
 
+    @contextmanager
+    def _turn_at_the_markers(self) -> Iterator[None]:
+        """Without the lock, a marker can be lost. That only costs the next run a comparison with the index."""
+        with ExitStack() as stack:
+            if (path := self._use.marker_lock) and path.parent.is_dir():
+                with suppress(OSError):
+                    stack.enter_context(FileLock(path).acquire(timeout=_MARKER_LOCK_SECONDS, poll_interval=0.005))
+            yield
+
     def _with_ours(self, index: _Index) -> dict[str, dict[str, str]]:
         markers = index.markers
         if self._identity and index.identity == self._identity:
             for (job, source), marker in list(self._committed.items()):
+                if marker and _number(markers.get(job, {}).get(source, "")) > _number(marker):
+                    continue  # the source's next writer has committed since
                 others = {name: theirs for name, theirs in markers.get(job, {}).items() if name != source}
                 markers[job] = others | ({source: marker} if marker else {})
         return {job: sources for job, sources in markers.items() if sources}
+
+
+def _number(marker: str) -> int:
+    number = marker.partition("-")[0]
+    return int(number) if number.isdecimal() else 0
 
 
 def _hits(answer: Any) -> list[tuple[str, Values]]:

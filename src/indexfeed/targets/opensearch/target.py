@@ -22,7 +22,10 @@ class OpenSearchTarget(EngineTarget[OpenSearchSettings], KeepsPrincipals):
 
     def connect(self) -> OpenSearchServer:
         return OpenSearchServer(
-            self._api, self.settings, self.settings.index, Use(self.is_elasticsearch, self.context.embeds)
+            self._api,
+            self.settings,
+            self.settings.index,
+            Use(self.is_elasticsearch, self.context.embeds, self.context.state_folder / "markers.lock"),
         )
 
     @property

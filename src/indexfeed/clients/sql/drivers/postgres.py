@@ -47,7 +47,7 @@ class PostgresSession(Session):
     @classmethod
     def is_shared(cls, url: URL, connection: Any) -> bool:
         try:
-            return postgres_pooler.is_shared(connection, lambda: _connect(url))
+            return postgres_pooler.is_shared(connection, lambda: connect(url))
         except psycopg.Error as error:
             raise SourceError(driver_message(error)) from None
 
@@ -57,7 +57,7 @@ class PostgresSession(Session):
         self._begin = _BEGIN
         self._euc: postgres_encoding.Decode | None = None
         try:
-            self._connection = _connect(url, options=options or None)
+            self._connection = connect(url, options=options or None)
             self._encoding = self._connection.info.parameter_status("server_encoding") or "UTF8"
             self._choose_decoding()
         except psycopg.Error as error:
@@ -149,7 +149,7 @@ class PostgresSession(Session):
         return CursorRows(connection, postgres_encoding.single_byte_decoder(connection))
 
 
-def _connect(url: URL, **overrides: Any) -> psycopg.Connection[Row]:
+def connect(url: URL, **overrides: Any) -> psycopg.Connection[Row]:
     _, arguments = PGDialect_psycopg().create_connect_args(url)  # type: ignore[no-untyped-call]
     arguments = {**arguments, "client_encoding": "utf8", **overrides}
     return psycopg.connect(**arguments, autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor)

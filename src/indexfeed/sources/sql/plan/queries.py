@@ -51,7 +51,7 @@ class Queries:
         if changes or settings.partitions > 1 or settings.change_detection == "checksum":
             if self.listing.is_call:
                 raise context.error(self.listing_key, "changes, checksums and partitions need a SELECT, not a call")
-            self.layout(database.all(self.listing_key, around(self.listing.derived(), "*", ["1 = 0"]))[0])
+            self.layout_by_wrapping()
 
     def since(self, moment: datetime) -> Statement:
         """The listing query, for the rows that have changed since then."""
@@ -74,6 +74,14 @@ class Queries:
     def layout_ahead(self) -> Layout:
         """The layout before any scan. It starts the listing query to get its columns, and reads none of its rows."""
         return self._layout or self.layout(self._database.columns(self.listing_key, self.listing.fill()))
+
+    def layout_by_wrapping(self) -> Layout:
+        """The same, without starting the listing query, which must be a SELECT."""
+        if self.listing.is_call:
+            raise self._context.error(self.listing_key, "is a call, which cannot be asked for single rows")
+        return self._layout or self.layout(
+            self._database.all(self.listing_key, around(self.listing.derived(), "*", ["1 = 0"]))[0]
+        )
 
     def _refuse_faulty_columns(self, table: Table) -> None:
         for column in table.columns:

@@ -1,0 +1,156 @@
+"""PostgreSQL's log, by logical decoding.
+
+The slot is temporary, and all that arrives is confirmed at once. So the server keeps no log for a follower that has
+stopped or fallen behind, and it ends the connection of one that has frozen.
+"""
+
+import secrets
+import selectors
+import struct
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+
+import psycopg
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGconn
+
+from indexfeed.clients.sql.drivers.postgres import connect
+from indexfeed.clients.sql.logs.log import ChangeLog
+from indexfeed.clients.sql.logs.pgoutput import Decoder
+from indexfeed.clients.sql.logs.postgres_catalog import PostgresCatalog
+from indexfeed.clients.sql.logs.transaction import Transaction
+from indexfeed.clients.sql.logs.watched import Wanted, Watched
+from indexfeed.clients.sql.messages import driver_message, place_of
+from indexfeed.clients.sql.session import Row, quote
+from indexfeed.model.errors import SourceError
+
+_CONFIRM_SECONDS = 1
+_SILENT_SECONDS = 60
+_KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4, "tcp_user_timeout": 30_000}
+_EPOCH = 946_684_800  # PostgreSQL's, in ours
+_DATA, _KEEPALIVE = b"wk"
+_header = struct.Struct(">QQq").unpack_from
+_SETUP = [
+    "SET DateStyle = ISO",
+    "SET bytea_output = hex",
+    "SET statement_timeout = 0",
+    "SET lock_timeout = 0",
+    f"SET wal_sender_timeout = '{_SILENT_SECONDS}s'",
+]
+_FREE_SLOTS = "SELECT current_setting('max_replication_slots')::int, count(*) FROM pg_replication_slots"
+
+
+class PostgresLog(ChangeLog):
+    _publication = ""
+    _replication: psycopg.Connection[Row]
+
+    def resolve(self, wanted: Wanted) -> Watched:
+        self._publication = wanted.publication
+        with self._errors("its catalog cannot be read"):
+            return PostgresCatalog(self._connection, wanted, self._context).resolve()
+
+    def try_to_open(self) -> list[str]:
+        with self._errors("its log cannot be opened"):
+            self._connect(replication="database").close()
+            [(most, used)] = self._connection.execute(_FREE_SLOTS).fetchall()
+            is_ours = self._connection.execute(
+                "SELECT FROM pg_replication_slots WHERE slot_name ~ '^indexfeed_'"
+            ).rowcount
+        if used < most or is_ours:
+            return []
+        return [f"ALTER SYSTEM SET max_replication_slots = {most + 10}; /* and restart the server */"]
+
+    def open(self) -> None:
+        """Making the slot waits for the transactions that are running."""
+        slot, names = f"indexfeed_{secrets.token_hex(8)}", quote(self._publication).replace("'", "''")
+        with self._errors("its log cannot be opened"):
+            connection = self._replication = self._connect(replication="database")
+            try:
+                setup, version = _SETUP, "proto_version '1'"
+                if connection.info.server_version >= 140000:
+                    setup, version = (
+                        [*setup, "SET logical_decoding_work_mem = '1MB'"],
+                        "proto_version '2', streaming 'on'",
+                    )
+                for statement in (
+                    *setup,
+                    f"CREATE_REPLICATION_SLOT {slot} TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT",
+                ):
+                    connection.execute(statement.encode())
+                start = f"START_REPLICATION SLOT {slot} LOGICAL 0/0 ({version}, publication_names '{names}')"
+                result = connection.pgconn.exec_(start.encode())
+                if result.status != ExecStatus.COPY_BOTH:
+                    raise psycopg.OperationalError(result.get_error_message())
+            except BaseException:
+                connection.close()
+                raise
+
+    def transactions(self, stop: threading.Event) -> Iterator[Transaction]:
+        with self._errors("its log broke off"), closing(self._replication), selectors.DefaultSelector() as selector:
+            server, decoder = self._replication.pgconn, Decoder()
+            selector.register(server.socket, selectors.EVENT_READ)
+            position, heard, confirmed = 0, time.monotonic(), 0.0
+            while not stop.is_set():
+                size, data = server.get_copy_data(1)
+                now = time.monotonic()
+                if size < 0:
+                    result = server.get_result()
+                    is_error = result and result.status == ExecStatus.FATAL_ERROR
+                    raise psycopg.OperationalError(
+                        result.get_error_message() if result and is_error else "it has ended"
+                    )
+                if size and data[0] == _DATA:
+                    start, _, sent = _header(data, 1)
+                    position, heard = max(position, start), now
+                    if transaction := decoder.feed(bytes(data[25:]), sent, self.watched):
+                        yield transaction
+                elif size and data[0] == _KEEPALIVE:
+                    position, heard = max(position, int.from_bytes(data[1:9])), now
+                    confirmed = 0 if data[17] else confirmed
+                elif selector.select(_CONFIRM_SECONDS):
+                    server.consume_input()
+                elif now - heard > _SILENT_SECONDS:
+                    raise psycopg.OperationalError(f"the server has been silent for {_SILENT_SECONDS}s")
+                if now - confirmed >= _CONFIRM_SECONDS:
+                    confirmed = now
+                    _confirm(server, position, wants_answer=now - heard > _SILENT_SECONDS / 6)
+
+    def visible(self, tokens: Sequence[int]) -> list[bool]:
+        """A commit is in the log before its transaction ends, and for long if it waits for a synchronous standby."""
+        with self._errors("its log broke off"):
+            [(snapshot,)] = self._connection.execute("SELECT txid_current_snapshot()::text").fetchall()
+        _, end, running = snapshot.split(":")
+        unfinished = {int(one) % 2**32 for one in running.split(",") if one}
+        # The log gives only the low 32 bits of a transaction's number.
+        return [0 < (int(end) - token) % 2**32 < 2**31 and token not in unfinished for token in tokens]
+
+    def close(self) -> None:
+        if "_connection" in vars(self):
+            self._connection.close()
+
+    @cached_property
+    def _connection(self) -> psycopg.Connection[Row]:
+        connection = self._connect()
+        connection.execute("SET jit = off; SET default_transaction_read_only = on")
+        return connection
+
+    def _connect(self, **more: object) -> psycopg.Connection[Row]:
+        return connect(
+            self._url, **{key: value for key, value in _KEEPALIVES.items() if key not in self._url.query}, **more
+        )
+
+    @contextmanager
+    def _errors(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            raise SourceError(f"{place_of(self._url)}: {what}: {driver_message(error)}") from None
+
+
+def _confirm(server: PGconn, position: int, wants_answer: bool) -> None:
+    clock = int((time.time() - _EPOCH) * 1e6)
+    server.put_copy_data(struct.pack(">cQQQq?", b"r", position, position, position, clock, wants_answer))
+    server.flush()

@@ -1,0 +1,1 @@
+"""Between runs: following change streams, and reading single items again."""

@@ -1,0 +1,1 @@
+"""Applies hints: between runs in a follower, and during a run beside its passes."""

@@ -201,6 +201,54 @@ def test_each_document_is_analysed_in_its_own_language(library):
     assert library.load().verify().status == "ok"
 
 
+def test_a_named_field_is_analysed_in_the_documents_language(library):
+    library.sql("ALTER TABLE article ADD summary; ALTER TABLE article ADD url")
+    library.sql(f"""
+        INSERT INTO article (id, content, author, summary, url, readers) VALUES
+            ('de', '{TEXTS["de"]}', 'Bäume', 'Alte Häuser am See', 'https://example.com/Gärten', 'ann'),
+            ('swapped', '{TEXTS["de"]}', 'Häuser', 'Bäume', NULL, 'ann'),
+            ('closed', '{TEXTS["de"]}', NULL, 'Häuser', NULL, 'bob'),
+            ('ru', '{TEXTS["ru"]}', NULL, 'Книги', NULL, 'ann'),
+            ('en', '{TEXTS["en"]}', NULL, 'Connected Häuser', NULL, 'ann'),
+            ('ja', 'Notes', '{TEXTS["ko"]}', '{TEXTS["ja"]}', NULL, 'ann'),
+            ('th', 'Notes', '{TEXTS["rice"]}', '{TEXTS["th"]}', NULL, 'ann')
+    """)
+    library.sync()
+    library.sql("UPDATE article SET readers = 'ann,eve' WHERE id = 'de'")  # a partial update keeps the words
+    library.sync()
+
+    expected = {
+        "summary:Haus": "de", "Summary:Häusern": "de", "summary:Häuser": "de en", "author:Haus": "swapped",
+        'summary:"altes Haus"': "de", 'summary:"Haus alt"': "", "summary:Fluss": "", "Haus -summary:Haus": "swapped",
+        "url:Garten": "de", "Garten": "", "summary:книга": "ru", "summary:connection": "en",
+        "summary:サーバー": "ja", "summary:東京": "ja", "author:東京": "", "author:서울": "ja", "summary:서울": "",
+        "summary:ข่าว": "th", "summary:ข้าว": "",
+    }  # fmt: skip
+    assert {query: " ".join(sorted(library.found(query))) for query in expected} == expected
+    assert [one.id for one in library.passages("Fluss", filter="summary:Haus")] == ["de"]
+    assert library.load().verify().status == "ok"
+
+
+def test_a_synonym_rule_matches_a_words_forms_in_the_documents_language(library):
+    library.shelve("house", TEXTS["de"])
+    library.shelve("building", "Die Dächer von den Gebäuden sind neu", author="Gebäude")
+    library.shelve("villa", "Die Villa ist nicht neu")
+    library.shelve("en", "The word Gebäude is in the list")
+    library.sync()
+    (library.folder / "synonyms.txt").write_text("Haus, Gebäude\ngroßes Haus => Villa\n", encoding="utf-8")
+    library.job["synonyms"] = "synonyms.txt"
+
+    expected = {
+        "Haus": "building en house",
+        "Häusern": "building house",  # in English, that is no form of "Haus"
+        "author:Häusern": "building",
+        "großen Häusern": "villa",
+        "* -Häusern": "en villa",
+    }
+    assert {query: " ".join(sorted(library.found(query))) for query in expected} == expected
+    assert {"building", "house"} <= {one.id for one in library.passages("Was ist mit den Häusern?")}
+
+
 def test_a_snippet_comes_from_the_best_passage_however_far_in(library):
     library.shelve(
         "long",

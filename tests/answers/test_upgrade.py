@@ -12,6 +12,7 @@ import pytest
 
 from indexfeed import Job
 from indexfeed.model.digest import digest
+from indexfeed.targets.engines import field_mapper, target
 from indexfeed.targets.local import generations
 from indexfeed.targets.local.layout import FORMAT
 from indexfeed.targets.local.store import Snapshot, open_index
@@ -169,6 +170,23 @@ def test_a_revocation_holds_in_the_sync_that_upgrades_an_index(old):
 
     assert (old.found("*"), old.passages("zebra Häuser")) == (["pump"], [])
     assert len(old.passages("sleeps", "bob")) == 3
+
+
+@pytest.mark.parametrize("library", SERVERS, indirect=True)
+def test_an_index_with_passages_gains_the_copy_of_named_fields_at_the_next_sync(library, monkeypatch):
+    library.shelve_all([ROWS[2], ("de", None, GERMAN, "Bäumen", "ann", None)])
+    with monkeypatch.context() as earlier:
+        earlier.setattr(field_mapper, "LATER_RECIPES", {})
+        earlier.setattr(target, "_LAYOUT_WITH_PASSAGES", "whole words and passages")
+        library.sync()
+
+    assert [library.found(query) for query in ("Baum", "author:Bäumen", "author:Baum")] == [["de"], ["de"], []]
+    assert (len(library.passages("sleeps")), library.load().verify().status) == (3, "ok")
+
+    library.sync()
+
+    assert (library.found("author:Baum"), library.sync().unchanged) == (["de"], 2)
+    assert library.load().verify().status == "ok"
 
 
 # The local index

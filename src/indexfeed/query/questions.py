@@ -31,7 +31,7 @@ def question_from(
     if wrong := sorted(unknown.intersection(_fields(filter))):  # as words, it would not restrict what was meant
         raise JobError(f'cannot filter by "{wrong[0]}": no document has that field')
     plain = _without_fields(typed, unknown)
-    query = with_synonyms(components.file, plain)
+    query = with_synonyms(components.file, target, plain)
     phrases: list[Query] = []
     binding: list[Query] = []
     for part in query.parts if isinstance(query, AllOf) else (query,):

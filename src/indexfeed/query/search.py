@@ -50,7 +50,7 @@ def search(
         question, notes = question_from(components, target, typed, Everything())
         required = all_of(narrowing)
     else:
-        required = all_of([with_synonyms(components.file, typed), *narrowing])
+        required = all_of([with_synonyms(components.file, target, typed), *narrowing])
     field, descending = _order(sort or "")
     request = Search(
         required, limit, offset, field or None, descending, tuple(facets), tuple(optional_facets), question
@@ -84,7 +84,7 @@ def retrieve(
     typed, narrowing = parse_apart(question, is_question=True)
     filters: list[Query] = [*narrowing]
     if filter and filter.strip():
-        filters.append(with_synonyms(components.file, parse(filter)))
+        filters.append(with_synonyms(components.file, target, parse(filter)))
     asked, notes = question_from(components, target, typed, all_of(filters))
     passages = target.retrieve(asked, limit, per_document or limit, *_access(reader))
     return Passages(passages, notes if passages else [*notes, *why_nothing(asked)])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import TypeAlias, cast
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from indexfeed.clients.text_file import read_text
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.contracts.search import AllOf, AnyOf, Not, Query, Words
+from indexfeed.model.contracts.target import Searchable
 from indexfeed.targets.searching.analysis import stems_of, words_of
 
 LIMIT_MB = 8
@@ -20,6 +21,22 @@ _PIECE = re.compile(r"\\.|=>|,|[^\\,=]+|.")
 _SYMBOLS = re.compile(r"(?<=\w)[+#]+")
 
 _Key: TypeAlias = tuple[str, ...]
+_Rule: TypeAlias = tuple[list[str], list[str]]
+
+
+class _Rules:
+    """A file's rules, by their stems in one language."""
+
+    def __init__(self, lines: Sequence[_Rule], language: str) -> None:
+        self.language = language
+        self.terms: dict[_Key, dict[str, None]] = {}
+        for left, right in lines:
+            for term in left:
+                self.terms.setdefault(self.key(term), {}).update(dict.fromkeys(right))
+        self.longest = max(map(len, self.terms), default=0)
+
+    def key(self, text: str) -> _Key:
+        return (*stems_of(text, self.language), *_SYMBOLS.findall(text))  # a rule for C++ is not for C
 
 
 class Synonyms:
@@ -27,24 +44,32 @@ class Synonyms:
 
     def __init__(self, text: str, language: str) -> None:
         """Raises ValueError with a reason that can follow the file's name."""
-        self._language = language
-        self._rules: dict[_Key, dict[str, None]] = {}
+        lines = []
         for number, line in enumerate(text.split("\n"), 1):
             try:
-                left, right = _rule(line)
+                lines.append(_rule(line))
             except ValueError as error:
                 raise ValueError(f"line {number} {error}") from None
-            for term in left:
-                self._rules.setdefault(self._key(term), {}).update(dict.fromkeys(right))
-        self._longest = max(map(len, self._rules), default=0)
+        self._rules_in = cache(partial(_Rules, lines))
+        self._usual = self._rules_in(language)
 
     def __len__(self) -> int:
-        return len(self._rules)
+        return len(self._usual.terms)
+
+    def apply(self, query: Query, other_languages: Sequence[str]) -> Query:
+        """A rule that matches only in one of `other_languages` adds hits in that language, and takes none away."""
+        return _Rewriter(self._usual, list(map(self._rules_in, other_languages))).apply(query)
+
+
+class _Rewriter:
+    def __init__(self, usual: _Rules, others: Sequence[_Rules]) -> None:
+        self._usual = usual
+        self._others = others
 
     def apply(self, node: Query) -> Query:
         match node:
             case Words():
-                return self._replaced([node]) or node
+                return self._in_a_row([node])[0]
             case Not(part):
                 return Not(self.apply(part))
             case AnyOf(parts):
@@ -57,41 +82,60 @@ class Synonyms:
         """The longest rule wins, so `new york` is not taken for `new`."""
         result, at = [], 0
         while at < len(parts):
-            length, replaced = self._at_the_start(parts[at : at + max(1, self._longest)])
+            length, replaced = self._at_the_start(parts[at : at + max(1, self._usual.longest)])
             result.append(replaced)
             at += length
         return tuple(result)
 
     def _at_the_start(self, parts: Sequence[Query]) -> tuple[int, Query]:
         """How many of the first parts are replaced, and by what."""
-        words = list(takewhile(_is_plain_word, parts))
-        for length in range(len(words), 1, -1):
-            if replaced := self._replaced(cast(list[Words], words[:length])):
+        first = parts[0]
+        if not isinstance(first, Words):
+            return 1, self.apply(first)
+        words = cast(list[Words], list(takewhile(_is_plain_word, parts))) or [first]
+        for length in range(len(words), 0, -1):
+            if replaced := self._replaced(words[:length]):
                 return length, replaced
-        return 1, self.apply(parts[0])
+        return 1, first
 
     def _replaced(self, run: Sequence[Words]) -> Query | None:
         """None if no rule is for these words."""
         if any(one.prefix or one.field != run[0].field for one in run):
             return None
-        key = self._key(" ".join(one.text for one in run))
-        if key not in self._rules:
-            return None
+        usual, text = self._usual, " ".join(one.text for one in run)
+        key = usual.key(text)
+        terms = usual.terms.get(key, {})
+        added = [
+            replace(run[0], text=term, languages=tuple(languages))
+            for term, languages in self._in_other_languages(text).items()
+            if term not in terms
+        ]
         as_typed = run[0] if len(run) == 1 else AllOf(tuple(run))
-        terms = self._rules[key]
-        return AnyOf(tuple(as_typed if self._key(term) == key else replace(run[0], text=term) for term in terms))
+        if terms:
+            choices = [as_typed if usual.key(term) == key else replace(run[0], text=term) for term in terms]
+            return AnyOf((*choices, *added))
+        if added:  # shorter rules still apply to the words
+            return AnyOf((_Rewriter(usual, ()).apply(as_typed), *added))
+        return None
 
-    def _key(self, text: str) -> _Key:
-        return (*stems_of(text, self._language), *_SYMBOLS.findall(text))  # a rule for C++ is not for C
+    def _in_other_languages(self, text: str) -> dict[str, list[str]]:
+        """Each synonym of `text`, with the languages in which it is one."""
+        found: dict[str, list[str]] = {}
+        for rules in self._others:
+            key = rules.key(text)
+            for term in rules.terms.get(key, ()):
+                if rules.key(term) != key:
+                    found.setdefault(term, []).append(rules.language)
+        return found
 
 
 def _is_plain_word(node: Query) -> bool:
     return isinstance(node, Words) and not node.quoted
 
 
-def with_synonyms(file: JobFile, query: Query) -> Query:
+def with_synonyms(file: JobFile, target: Searchable, query: Query) -> Query:
     synonyms = synonyms_of(file)
-    return synonyms.apply(query) if synonyms else query
+    return synonyms.apply(query, target.other_languages()) if synonyms else query
 
 
 def synonyms_of(file: JobFile) -> Synonyms | None:
@@ -113,7 +157,7 @@ def _read(path: Path, language: str, stamp: object) -> Synonyms:
     return Synonyms(read_text(path, LIMIT_MB), language)
 
 
-def _rule(line: str) -> tuple[list[str], list[str]]:
+def _rule(line: str) -> _Rule:
     """The terms to look for, and those to search in their place. Both are empty for a comment or a blank line."""
     if line.strip().strip('"').startswith("#"):
         return [], []

@@ -25,6 +25,8 @@ class Words(Struct, frozen=True):
     field: str | None = None
     prefix: bool = False
     quoted: bool = False
+    languages: tuple[str, ...] = ()
+    """If there are any, only documents in one of these match. They are among the target's `other_languages`."""
 
 
 class Equals(Struct, frozen=True):

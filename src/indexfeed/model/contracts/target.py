@@ -188,6 +188,10 @@ class Searchable(ABC):
     ) -> dict[str, str]:
         """For each word that none of those documents has, the nearest word that one has, if any is near."""
 
+    def other_languages(self) -> Sequence[str]:
+        """The languages that documents are stemmed in besides the target's. Synonym rules are matched in these too."""
+        return ()
+
 
 class Filterable(ABC):
     """For a target that applications search by themselves."""

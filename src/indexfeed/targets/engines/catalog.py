@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from indexfeed.model.errors import JobError
 from indexfeed.targets.engines.ids import EngineIds
-from indexfeed.targets.engines.naming import LANGUAGE, STEMMED_COPIES, Names
-from indexfeed.targets.engines.passages import stemmed_in
+from indexfeed.targets.engines.naming import LANGUAGE, NAMED_COPY, STEMMED_COPIES, Names
+from indexfeed.targets.engines.passages import stemmed_in, tagged_stems
 from indexfeed.targets.engines.server import Field, Kind, Schema
 from indexfeed.targets.searching.catalog import Catalog, IndexField
 from indexfeed.targets.searching.columns import keys_labelled
@@ -57,6 +57,8 @@ class EngineCatalog(Catalog):
     def phrase(self, field: IndexField, text: str, language: str | None) -> Phrase:
         if language and field.name in self._stemmed_copies:
             return Phrase(self._stemmed_copies[field.name], stemmed_in(language, text), field.weight)
+        if language and NAMED_COPY in self._schema.fields:
+            return Phrase(NAMED_COPY, tagged_stems(field.name, language, text), field.weight)
         return Phrase(field.name, text, field.weight)
 
     def exact(self, name: str, verb: str) -> dict[str, Kind]:

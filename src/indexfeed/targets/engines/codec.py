@@ -24,8 +24,8 @@ from indexfeed.model.content.table import (
 )
 from indexfeed.model.contracts.target import ALTERED, hash_of_acl
 from indexfeed.targets.engines.field_mapper import FieldMapper
-from indexfeed.targets.engines.naming import ADDED_RECIPES, MODEL, SPLIT, FieldMapping, Names
-from indexfeed.targets.engines.passages import added_values, are_intact, copy_languages
+from indexfeed.targets.engines.naming import ADDED_RECIPES, MODEL, NAMED_COPY, SPLIT, FieldMapping, Names
+from indexfeed.targets.engines.passages import added_values, are_intact, copy_languages, named_copy
 from indexfeed.targets.engines.server import PASSAGES, Kind, Server, Values
 
 _KINDS: dict[type, Kind] = {str: "text", bool: "boolean", date: "date", datetime: "date"}
@@ -94,6 +94,8 @@ class Codec:
             return ALTERED
         for name in (own.words or "", PASSAGES, *(() if SPLIT in held else ADDED_RECIPES)):
             sent.pop(name, None)
+        if NAMED_COPY not in held:  # it was sent before the index had that field
+            sent.pop(NAMED_COPY, None)
         same = all(self._keeps(name, listed(value), listed(held.get(name))) for name, value in sent.items())
         return content_hash if same else ALTERED
 
@@ -151,7 +153,8 @@ class Codec:
             ]
         rows_values = dicts_of(columns, count)
         if self._names.holds_passages(schema := self._mapper.schema()):
-            _add_passages(rows_values, kept, wholes, (schema and schema.language) or "")
+            named = _text_fields(typed, mappings) if schema and NAMED_COPY in schema.fields else []
+            _add_passages(rows_values, kept, wholes, (schema and schema.language) or "", named)
         encoded: list[Values | str] = list(rows_values)
         for row, refusal in refusals.items():
             encoded[row] = refusal
@@ -171,8 +174,19 @@ def _records(table: DocumentTable, wholes: dict[int, Document]) -> list[str]:
     return list(map(bytes.decode, packed))
 
 
-def _add_passages(encoded: list[Values], table: DocumentTable, wholes: dict[int, Document], language: str) -> None:
-    """`language` is the index's. It is empty for one with an analysis of its own, which gets no stemmed copies."""
+def _text_fields(typed: _Typed, mappings: dict[tuple[str, Kind], FieldMapping]) -> list[str]:
+    """The engine's fields that take a table's texts, and that a query can name."""
+    places = [mappings[name, kind] for name, kind in typed if kind == "text"]
+    return sorted({place.name for place in places if place.name and not place.as_words})
+
+
+def _add_passages(
+    encoded: list[Values], table: DocumentTable, wholes: dict[int, Document], language: str, named: Sequence[str]
+) -> None:
+    """`language` is the index's. It is empty for one with an analysis of its own, which gets no stemmed copies.
+
+    `named` are the engine's fields whose words go into `NAMED_COPY`.
+    """
     languages = copy_languages(table, language) if language else [None] * len(encoded)
     long = [row for row, content in enumerate(table.contents) if not content or len(content) > MAX_LENGTH]
     rows = sorted({*long, *wholes, *(row for row, own in enumerate(languages) if own)})
@@ -181,7 +195,10 @@ def _add_passages(encoded: list[Values], table: DocumentTable, wholes: dict[int,
     for row, document in zip(rows, table.take(rows).as_documents(), strict=True):
         if whole := wholes.get(row):
             document.outline, document.passages = whole.outline, whole.passages
-        encoded[row] |= added_values(document, languages[row])
+        own = languages[row]
+        encoded[row] |= added_values(document, own)
+        if own and (copy := named_copy(encoded[row], named, own)):
+            encoded[row][NAMED_COPY] = copy
 
 
 def _by_kind(table: DocumentTable) -> _Typed:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from indexfeed.model.contracts.context import Context
 from indexfeed.model.errors import TargetError
-from indexfeed.targets.engines.naming import ADDED_RECIPES, STANDARD_KINDS, FieldMapping, Names
+from indexfeed.targets.engines.naming import ADDED_RECIPES, LATER_RECIPES, STANDARD_KINDS, FieldMapping, Names
 from indexfeed.targets.engines.passages import PASSAGE_RECIPES
 from indexfeed.targets.engines.server import Field, Kind, Recipe, Schema, Server
 
@@ -48,7 +48,7 @@ class FieldMapper:
                     self._server.add_passage_fields(PASSAGE_RECIPES)
                     self._schema = None
                 if self._present().has_passages:
-                    recipes |= ADDED_RECIPES
+                    recipes |= ADDED_RECIPES | LATER_RECIPES
             self._add({name: how for name, how in recipes.items() if name not in schema.fields})
             if is_new and not schema.is_strict:
                 self.places(STANDARD_KINDS.items(), make=True)

@@ -39,7 +39,11 @@ ADDED_RECIPES: dict[str, Recipe] = {
     **dict.fromkeys(STEMMED_COPIES.values(), "prose"),
 }
 """The fields that come with passages. An index can do without them."""
-ADDED_NAMES = (*ADDED_RECIPES, PASSAGES)
+NAMED_COPY = "indexfeed_own_named"
+"""A stemmed copy for queries that name a field. Each word carries its field's tag, so one copy serves all fields."""
+LATER_RECIPES: dict[str, Recipe] = {NAMED_COPY: "prose"}
+"""They come with passages too, but an older index holds passages without them."""
+ADDED_NAMES = (*ADDED_RECIPES, *LATER_RECIPES, PASSAGES)
 
 STANDARD_KINDS: dict[str, Kind] = {
     name: "date" if check is as_moment else "text" for name, check in STANDARD_FIELDS.items() if name not in OWN_NAMES

@@ -3,9 +3,10 @@
 import re
 from array import array
 from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64_hexdigest, xxh32_intdigest
 
 from indexfeed.model.content.document import Document, Passage
 from indexfeed.model.content.passages import context_of, is_split, passages_of, vector_key
@@ -64,6 +65,23 @@ def stemmed_in(language: str, text: str) -> str:
     return " ".join(stems_of(text, language))
 
 
+def tagged_stems(field: str, language: str, text: str) -> str:
+    """As `stemmed_in`, with a tag for the engine's `field` at the end of each word."""
+    tag = _tag(field)
+    return " ".join([stem + tag for stem in stems_of(text, language)])
+
+
+def named_copy(values: Values, fields: Sequence[str], language: str) -> list[str]:
+    """The tagged stems of each text that a document's `values` have in these fields of the engine."""
+    copies = []
+    for field in fields:
+        value = values.get(field)
+        for text in value if isinstance(value, list) else [value]:
+            if isinstance(text, str) and (stems := tagged_stems(field, language, text)):
+                copies.append(stems)
+    return copies
+
+
 def with_vectors(passages: Sequence[Values], model: str, texts: Sequence[str], vectors: Sequence[bytes]) -> Values:
     """The patch that gives a document its vectors, in place of any that it has."""
     plain = [without_vector(passage) for passage in passages if passage.get("kind") == WITH_TEXT]
@@ -106,6 +124,12 @@ def _passage_values(document: Document, passage: Passage, language: str | None) 
         values["language"] = language
         values |= {"own_text": stemmed_in(language, text), "own_context": stemmed_in(language, context)}
     return {name: value for name, value in values.items() if value.strip()}
+
+
+@lru_cache(1000)
+def _tag(field: str) -> str:
+    """It has only digits, so that the engine's stemmer finds no ending to cut off."""
+    return f"{xxh32_intdigest(field.encode()):010}"
 
 
 def _checksum(vector: object) -> str | None:

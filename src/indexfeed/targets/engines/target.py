@@ -42,6 +42,7 @@ S = TypeVar("S", bound=EngineSettings)
 
 _IDS_AT_ONCE = 500
 _AN_EARLIER_FEEDERS = "earlier"
+_LAYOUT_WITH_PASSAGES = "whole words, passages and named fields"
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ class EngineTarget(Target[S], Shareable, SearchableIndex, Filterable, Rebuildabl
         self._writing = Writing(self.server, settings)
         mine = All(having({own.job: context.job}))
         self._vectors = VectorWriter(self.server, self._names, self._mapper, self._codec, self._writing, mine)
-        self.layout = "whole words and passages" if self._names.wants_passages else "whole words"
+        self.layout = _LAYOUT_WITH_PASSAGES if self._names.wants_passages else "whole words"
         self._preparing = threading.Lock()
         self._is_prepared = False
 

@@ -42,7 +42,10 @@ class Lowering:
         """Returns None for a part that has no word in it, such as a lone dash. Such a part is ignored."""
         match node:
             case tree.Words():
-                return self._words(node, highlight)
+                found = self._words(node, highlight)
+                if found is None or not node.languages:
+                    return found
+                return All([found], within=[Terms(self._catalog.language_field(), node.languages)])
             case tree.Equals(field, value):
                 return All(within=[self._catalog.equals(field, value)])
             case tree.Range():

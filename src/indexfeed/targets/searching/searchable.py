@@ -49,6 +49,10 @@ class SearchableIndex(Searchable):
                 if view is None or name.lower() in ("id", "source") or view.catalog.has_field(name)
             }
 
+    def other_languages(self) -> Sequence[str]:
+        with self.view((), ()) as view:
+            return view.catalog.other_languages() if view else ()
+
     def corrections(
         self, words: Sequence[str], principals: Collection[str] | None, barred: Collection[str] = ()
     ) -> dict[str, str]:

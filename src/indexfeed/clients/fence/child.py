@@ -13,8 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from time import perf_counter
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, NoReturn
 
+from indexfeed.clients.fence.scratch import remove_folder
 from indexfeed.model.errors import describe
 
 _ORPHAN_SECONDS = 10
@@ -54,19 +55,32 @@ def kill_group(leader: int) -> None:
 
 
 def serve() -> None:
+    """The process's one argument is its temporary folder."""
+    scratch = Path(sys.argv.pop())
+    try:
+        _serve(scratch)
+    finally:  # as when an answer cannot be written, because the parent is gone
+        remove_folder(scratch)
+
+
+def _serve(scratch: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever the function prints must not reach the pipe
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     inbox: SimpleQueue[bytes | None] = SimpleQueue()
 
-    def listen() -> None:
-        relay(requests, inbox)
-        kill_group(os.getpid())  # the parent is gone, and the function may be hanging
+    def end_as_orphan() -> NoReturn:
+        remove_folder(scratch)
+        kill_group(os.getpid())
         os._exit(1)
 
+    def listen() -> None:
+        relay(requests, inbox)
+        end_as_orphan()  # the parent is gone, and the function may be hanging
+
     def take() -> Any:
-        return pickle.loads(inbox.get() or os._exit(1))
+        return pickle.loads(inbox.get() or end_as_orphan())
 
     threading.Thread(target=listen, daemon=True).start()
     sys.path[:], path, limits = take()

@@ -19,6 +19,7 @@ from queue import Empty, LifoQueue, SimpleQueue
 from typing import Any
 
 from indexfeed.clients.fence.child import FenceFailure, FenceLimits, kill_group, relay, write
+from indexfeed.clients.fence.scratch import ScratchFolder, remove_abandoned_folders
 from indexfeed.model.errors import describe
 
 __all__ = ["Fence", "FenceFailure", "FenceLimits", "FencePool", "cores"]
@@ -154,10 +155,17 @@ class _Child:
             file.write(bytes(8))
             self._progress = memoryview(mmap.mmap(handle, 8)).cast("q")
         self._path = path
+        remove_abandoned_folders()
+        self._scratch = ScratchFolder()
         pipe = subprocess.PIPE
         # The child gets its own session, so that the programs that it starts can be killed with it.
-        command = [sys.executable, "-P", "-c", _SERVE]
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+        command = [sys.executable, "-P", "-c", _SERVE, str(self._scratch.path)]
+        environment = self._scratch.environment()
+        try:
+            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, start_new_session=True)
+        except BaseException:
+            self._scratch.close()
+            raise
         self._ended = False
         assert self._process.stdin and self._process.stdout
         self._requests = self._process.stdin
@@ -205,6 +213,7 @@ class _Child:
         with suppress(OSError):
             self._requests.close()
         self._process.wait()
+        self._scratch.close()
         with suppress(OSError):
             os.unlink(self._path)  # noqa: PTH108 (the child has done so, where an open file can be removed)
 

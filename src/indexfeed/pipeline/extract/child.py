@@ -1,6 +1,7 @@
 """What runs in a parser process. Only these processes load the parsers' libraries."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ def build() -> Callable[[Any], Any]:
 
     def unpack_to_file(data: bytes, name: str, mime_type: str, path: str, limits: Limits, is_outermost: bool) -> Any:
         with Path(path).open("r+b") as spool:
+            with suppress(OSError):  # the parent has it open. Without a name, it cannot outlast the two processes
+                Path(path).unlink()
             return (unpack_outermost if is_outermost else unpack)(data, name, mime_type, spool, limits)
 
     def unpack_to_memory(data: bytes, name: str, mime_type: str, limits: Limits) -> Any:

@@ -1,7 +1,7 @@
 """Removes Tika's temporary copy of a file, if the parser is killed before Tika has removed it.
 
-Tika's folder cannot be chosen, and its names are random. So a second process finds the copy by its content.
-That process runs this file as a script, and so it imports only the standard library.
+This is for systems where Tika's folder cannot be chosen. Its names are random, so a second process finds the copy by
+its content. That process runs this file as a script, and so it imports only the standard library.
 """
 
 import os
@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _DONE = b"."
+_CS_DARWIN_USER_TEMP_DIR = 65537
 
 
 @contextmanager
@@ -33,14 +34,23 @@ def _wait_and_clean(size: int) -> None:
     data = sys.stdin.buffer.read(size)
     if sys.stdin.buffer.read(1) == _DONE or len(data) < size:
         return
-    folder = Path("/tmp" if sys.platform == "linux" else tempfile.gettempdir())
-    for path in folder.glob("apache-tika-*.tmp"):
+    for path in _tikas_folder().glob("apache-tika-*.tmp"):
         with suppress(OSError):
             stat = path.lstat()
             is_ours = not hasattr(os, "getuid") or stat.st_uid == os.getuid()
             # The parser may have been killed while it was copying.
             if is_ours and 0 < stat.st_size <= size and data.startswith(path.read_bytes()):
                 path.unlink()
+
+
+def _tikas_folder() -> Path:
+    if sys.platform == "linux":
+        folder = "/tmp"
+    elif sys.platform == "darwin":  # the user's folder, whatever TMPDIR says
+        folder = os.confstr(_CS_DARWIN_USER_TEMP_DIR) or "/tmp"
+    else:
+        folder = tempfile.gettempdir()
+    return Path(folder)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Calls Tika. This is the only module that uses iscc-tika."""
+"""Calls Tika. Only this module and `temporary_folder` use iscc-tika."""
 
 import os
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from indexfeed.pipeline.extract.parsers.tika.cleaner import removing_copies_of
+from indexfeed.pipeline.extract.parsers.tika.temporary_folder import use_own_temporary_folder
 from indexfeed.pipeline.extract.tidy import MAX_TEXT_BYTES
 
 _MAX_CHARACTERS = 2 * MAX_TEXT_BYTES
@@ -22,10 +23,11 @@ class Output(NamedTuple):
 
 def extract(data: bytes, is_copied: bool = False) -> Output:
     """Raises ValueError if Tika fails. `is_copied` is for a format that Tika copies to the disk however it is given."""
+    has_own_folder = use_own_temporary_folder()
     extractor = _extractor()
     with ExitStack() as stack:
         path = stack.enter_context(_in_memory(data))
-        if is_copied or not path:
+        if not has_own_folder and (is_copied or not path):
             stack.enter_context(removing_copies_of(data))
         stack.enter_context(_confined())
         try:

@@ -54,6 +54,15 @@ def redis(folder):
             process.terminate()
 
 
+def pgsync_command(peer, postgres, engine, redis_port):
+    """A function from one of its programs, and options, to a command that runs beside `schema.json`."""
+    variables = ["OPENSEARCH=true", "ELASTICSEARCH=false", "PG_USER=postgres"]
+    for name, port in (("PG", postgres.port), ("ELASTICSEARCH", engine.port), ("REDIS", redis_port)):
+        variables += [f"{name}_HOST=127.0.0.1", f"{name}_PORT={port}"]
+    # With none of our variables, where a PG_URL would point it at other servers.
+    return lambda program, *options: ["env", "-i", *variables, peer / program, "-c", "schema.json", *options]
+
+
 class Sides:
     """Each side loads the table into the index that `target` names, and keeps its files in `folder`."""
 
@@ -84,12 +93,10 @@ class Sides:
         """It is told only where the servers are. Its bootstrap is not timed."""
         schema = [{"database": "postgres", "index": target["index"], "nodes": {"table": "article"}}]
         (folder / "schema.json").write_text(json.dumps(schema))
-        variables = ["OPENSEARCH=true", "ELASTICSEARCH=false", "PG_USER=postgres"]
-        for name, port in (("PG", self.postgres.port), ("ELASTICSEARCH", self.engine.port), ("REDIS", self.redis_port)):
-            variables += [f"{name}_HOST=127.0.0.1", f"{name}_PORT={port}"]
+        command = pgsync_command(self.peer, self.postgres, self.engine, self.redis_port)
 
-        def run(program, *options):  # with none of our variables, where a PG_URL would point it at other servers
-            return measure_program("env", "-i", *variables, self.peer / program, "-c", "schema.json", *options)
+        def run(*arguments):
+            return measure_program(*command(*arguments))
 
         with chdir(folder):
             run("bootstrap")

@@ -4,6 +4,7 @@ import shutil
 import threading
 import time
 from contextlib import contextmanager
+from copy import deepcopy
 
 from indexfeed import Job
 from indexfeed.job.components import open_components
@@ -26,9 +27,9 @@ SOURCE = {
 
 def with_grants(shop, live=True):
     shop.sql(SCHEMA)
-    if shop.url.startswith("postgresql"):
+    if live and shop.url.startswith("postgresql"):
         shop.sql("CREATE PUBLICATION indexfeed FOR ALL TABLES")
-    shop.source |= {**SOURCE, "children": dict(SOURCE["children"])} | ({"live": True} if live else {})
+    shop.source |= deepcopy(SOURCE) | ({"live": True} if live else {})
     return shop
 
 
@@ -107,10 +108,10 @@ def following(path, state="following"):
         except Exception as error:
             errors.append(error)
 
-    thread = threading.Thread(target=follow)
+    before, thread = view.passes(), threading.Thread(target=follow)
     thread.start()
     try:
-        until(lambda: errors or ((path.parent / ".indexfeed").exists() and view.passes()))
+        until(lambda: errors or view.passes() > before)
         assert not errors
         view.settles(state)
         yield view

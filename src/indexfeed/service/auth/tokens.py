@@ -19,7 +19,7 @@ from indexfeed.query.explain import when
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.refusals import Conflict, NotFound
 from indexfeed.service.runs.pushing import push_sources
-from indexfeed.service.runs.refreshing import refreshable_sources
+from indexfeed.sync.live.looking_up import refreshable_sources
 
 ADMIN_VARIABLE = "INDEXFEED_ADMIN_TOKEN"
 UNGUESSABLE = 24

@@ -8,8 +8,8 @@ from indexfeed.service.console.pages import Posted, console_router, go_to, page
 from indexfeed.service.inputs import Served
 from indexfeed.service.refusals import status_of
 from indexfeed.service.runs.pushing import push_sources
-from indexfeed.service.runs.refreshing import refreshable_sources
 from indexfeed.service.service import Service
+from indexfeed.sync.live.looking_up import refreshable_sources
 
 router = console_router()
 

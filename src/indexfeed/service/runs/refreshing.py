@@ -10,7 +10,6 @@ from indexfeed.job.components import Components
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.service.runs.child import Child
 from indexfeed.sync.control.options import Options
-from indexfeed.sync.live.looking_up import why_no_look_up
 
 _GRACE_SECONDS = 5
 
@@ -54,7 +53,3 @@ class Refreshing:
     def close(self) -> None:
         for child in self._children.values():
             child.stop_and_wait(_GRACE_SECONDS)
-
-
-def refreshable_sources(file: JobFile) -> list[str]:
-    return [name for name, section in file.sources.items() if not why_no_look_up(section)]

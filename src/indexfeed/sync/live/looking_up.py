@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from indexfeed.job.file.job_file import Section
+from indexfeed.job.file.job_file import JobFile, Section
 from indexfeed.ledger.items.census import Census
 from indexfeed.model.contracts.live import LooksUp
 from indexfeed.model.contracts.outcomes import Entry, Gone, Missing, Partition, ScanOutcome, id_fault
@@ -39,6 +39,10 @@ def why_no_look_up(section: Section) -> str | None:
     if has_feed(section.extension, section.settings) and not any(one.hash for one in attributes):
         return None
     return f'a "{section.type}" source finds its items only by listing all of them'
+
+
+def refreshable_sources(file: JobFile) -> list[str]:
+    return [name for name, section in file.sources.items() if not why_no_look_up(section)]
 
 
 def look_up(context: PassContext, ids: Sequence[str]) -> Found:

@@ -19,14 +19,8 @@ from indexfeed.sources.sql.rows.plain import id_or_nothing
 _KEYS_AT_ONCE = 200
 
 
-def _integer(text: str) -> int:
-    if not -(2**63) <= (number := int(text)) < 2**128:
-        raise ValueError(text)
-    return number
-
-
 _READERS: dict[str, Callable[[str], object]] = {
-    "int": _integer,
+    "int": int,
     "bool": {"True": True, "False": False}.__getitem__,
     "Decimal": Decimal,
     "UUID": UUID,
@@ -80,13 +74,15 @@ class ById:
         """None if no row can have this id."""
         parts = [part.replace("%7C", "|").replace("%25", "%") for part in id.split("|")] if len(types) > 1 else [id]
         try:
-            return tuple(_READERS.get(kind, str)(part) for kind, part in zip(types, parts, strict=True))
+            key = tuple(_READERS.get(kind, str)(part) for kind, part in zip(types, parts, strict=True))
         except (ValueError, KeyError, ArithmeticError):
             # A date such as infinity is written as the database writes it.
             is_odd_date = len(parts) == len(types) and any(
                 part.lstrip("-") == "infinity" or part.startswith("0000-") for part in parts
             )
             return tuple(parts) if is_odd_date else None
+        limit = 2**63 if self._database.backend == "sqlite" else 10**38
+        return None if any(type(part) is int and not -limit <= part < limit for part in key) else key
 
     def _key_types(self) -> list[str]:
         """The names of the key's types in Python, which only a row shows for every driver. Empty without any row."""

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo servers quick test lint bench torture fuzz limits breaks slips compat install-check docs pins
+.PHONY: demo servers quick test lint bench torture live fuzz limits breaks slips compat install-check docs pins
 
 demo: .venv/product
 	@$(BIN)/python examples/handbook/demo.py .demo
@@ -31,7 +31,7 @@ bench: .venv/development
 		'shapes readers' 'shapes archives' 'shapes sources' plugins opensearch live trimming hybrid smb web service cluster; do \
 		$(BIN)/python -m benchmarks.$$one || status=1; done; exit $$status
 
-torture fuzz limits breaks slips compat: .venv/development
+torture live fuzz limits breaks slips compat: .venv/development
 	$(BIN)/python -m proof.$@
 
 install-check: .venv/development

@@ -48,9 +48,9 @@ class InOpenSearch:
         return self.engine.ok("POST", self.path, body)["hits"]["total"]["value"]
 
     def open_to_probe(self, ids):
-        wanted = [{"terms": {"indexfeed_id": list(map(str, ids))}}, {"term": {"indexfeed_allow": "group:probe"}}]
-        body = {"query": {"bool": {"filter": wanted}}, "size": len(ids), "_source": ["indexfeed_id"]}
-        return {int(hit["_source"]["indexfeed_id"]) for hit in self.engine.ok("POST", self.path, body)["hits"]["hits"]}
+        wanted = [{"ids": {"values": list(map(str, ids))}}, {"term": {"indexfeed_allow": "group:probe"}}]
+        body = {"query": {"bool": {"filter": wanted}}, "size": len(ids), "_source": False}
+        return {int(hit["_id"]) for hit in self.engine.ok("POST", self.path, body)["hits"]["hits"]}
 
 
 class InLocal:
@@ -199,7 +199,7 @@ def within(claim, value, goal, unit="s"):
 def follow_rows(name, postgres, engine, options, folder):
     """Returns the seconds of the single edits, and whether each goal is met."""
     url, rows = new_table(postgres, options.rows), options.rows
-    target = engine.new_index() if engine else {"type": "local"}
+    target = engine.new_index() | {"id": "{id}"} if engine else {"type": "local"}
     (job := Path(tempfile.mkdtemp(dir=folder), "indexfeed.toml")).write_text(
         tomlkit.dumps({"target": target}) + JOB.format(url=url) + "live = true\n"
     )

@@ -152,3 +152,24 @@ def test_a_new_acl_in_the_job_file_applies_while_it_is_followed(postgres_shop):
         postgres_shop.sql("INSERT INTO reader VALUES (3, 'bob'), (3, 'ann')")
         view.finds([1, 3], "ann")
         assert view.ids("bob") == []
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("kind", ["opensearch", "solr"])
+def test_two_followers_and_a_run_share_a_search_server(postgres_shop, request, kind):
+    postgres_shop.job["target"] = request.getfixturevalue(kind).new_index()
+    postgres_shop.job["sources"]["copies"] = {**postgres_shop.source, "acl": {"allow": ["user:dee"]}, "children": {}}
+    with following(postgres_shop.write()) as view:
+        view.finds([1, 2, 3], "dee")
+        with ThreadPoolExecutor(1) as pool:
+            run = pool.submit(view.job.sync, full=True)
+            for number in range(20):
+                postgres_shop.sql(f"UPDATE article SET title = 'Take {number}'")
+            postgres_shop.sql(CHANGES)
+        view.finds([], "bob")
+        view.finds([1, 3, 4], "dee")
+        view.finds([3, 3], query="toasted")
+        view.settles()
+    report = view.job.sync()
+    assert (run.result().status, report.unchanged) == ("ok", 6)
+    assert [source.notes for source in report.sources.values()] == [[], []]  # no marker was lost

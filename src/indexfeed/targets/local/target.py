@@ -40,7 +40,7 @@ from indexfeed.targets.local.writer import Writer, fits
 from indexfeed.targets.searching.searchable import SearchableIndex
 
 _TURN_SECONDS = 0.5
-_LOOK_SECONDS = 0.04
+_LOOK_SECONDS = 0.05
 # More at once would be no quicker, and would crowd out all else that the process does.
 _searching = threading.Semaphore(max(2, cores()))
 _snapshots: WeakValueDictionary[tuple[Path, bytes | None], Snapshot] = WeakValueDictionary()

@@ -38,6 +38,8 @@ _BYTES_OF_A_DRAFT = 2000  # beside its text
 _NICENESS = 10
 _LOCK_SECONDS = 600
 _TRIES_A_SECOND = 50
+_MOST_REMOVED_ONE_BY_ONE = 4000
+"""Between two commits. Sets cost less, but a merge must run each one again at its end, which holds up a commit."""
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +84,7 @@ class Writer:
         self._queued = 0.0
         """About the size of the last documents since the commit, as many as tantivy's queue could still hold."""
         self._kept = 0
+        self._removed = 0
         self._committed: Snapshot | None = None
         try:
             # What a commit that was cut short has left would be in the way of its repetition, which uses its names.
@@ -178,10 +181,16 @@ class Writer:
         return [Absent() if operation.id in waiting else None for operation in operations]
 
     def _remove(self, keys: Sequence[str]) -> None:
-        if keys:
-            for field in ("key", "passage_of") if self._layout.has_passages else ("key",):
+        if not keys:
+            return
+        self._removed += len(keys)
+        for field in ("key", "passage_of") if self._layout.has_passages else ("key",):
+            if self._removed > _MOST_REMOVED_ONE_BY_ONE:
                 self._writer.delete_documents_by_query(tantivy.Query.term_set_query(self._schema, field, keys))
-            self._uncommitted.add(keys)
+            else:
+                for key in keys:
+                    self._writer.delete_documents_by_term(field, key)
+        self._uncommitted.add(keys)
 
     def _add(self, keys: Sequence[str], records: Sequence[StoredDocument], documents: Documents) -> None:
         if keys:
@@ -207,7 +216,7 @@ class Writer:
         self._writer.add_document(tantivy.Document.from_dict(layout, self._schema))
         self._background.submit(self._writer.commit).result()  # a commit starts new indexing threads
         self._uncommitted.clear()
-        self._committed, self._queued, self._kept = None, 0, 0
+        self._committed, self._queued, self._kept, self._removed = None, 0, 0, 0
 
     def _index_again(self, settings: LocalSettings, embeds: bool) -> None:
         """Apply new settings from the stored records, in one commit. No source is read."""

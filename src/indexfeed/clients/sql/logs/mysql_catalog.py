@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pymysql
 
-from indexfeed.clients.sql.logs.tracing import Query, TableName, Trace, table_named
+from indexfeed.clients.sql.logs.tracing import Query, TableName, Trace, query_of, table_named
 from indexfeed.clients.sql.logs.watched import Cascade, Wanted, Watched, as_spelt, parse_all, traces_of
 from indexfeed.clients.sql.session import Row, quote
 from indexfeed.model.contracts.context import Secrets
@@ -151,7 +151,7 @@ class MysqlCatalog:
             return
         watched.definitions.append((view, text))
         self.views.add(view.name)
-        query = Query(text, "mysql")
+        query = query_of(text, "mysql")
         if not query.is_understood:
             watched.everything = f"the tables behind the view {view.name} are not known; SHOW VIEW would show them"
         if query.reads_the_clock:

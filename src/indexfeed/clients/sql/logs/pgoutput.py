@@ -42,7 +42,8 @@ class _Layout(NamedTuple):
     keys: dict[int, tuple[str, Callable[[str], object]]]
     last: int
     identity: set[str]
-    """The keys whose old values the log gives."""
+    """The columns whose old values the log gives."""
+    has_old_keys: bool
 
 
 class Decoder:
@@ -120,7 +121,8 @@ class Decoder:
             old = {name: value for name, value in old.items() if name in layout.identity}
         if message[0] != _DELETE:
             new, _ = _values(message, at + 1, layout, to_the_end=False)
-            if old is None and message[0] != _INSERT:  # then the identity has not changed
+            # An update without an old row has not changed the identity. If that has all keys, it is like an insert.
+            if old is None and message[0] != _INSERT and not layout.has_old_keys:
                 old = {name: value for name, value in new.items() if name in layout.identity}
         self._current.rows += 1
         self._current.add(layout.table, old, new)
@@ -136,7 +138,7 @@ def _layout_of(relation: _Relation, watched: Watched) -> _Layout | None:
     keys = {
         at: (name, _READERS.get(table.columns[name], str)) for at, name in enumerate(relation.columns) if name in wanted
     }
-    return _Layout(table, keys, max(keys, default=-1), relation.identity)
+    return _Layout(table, keys, max(keys, default=-1), relation.identity, wanted <= relation.identity)
 
 
 def _values(message: bytes, at: int, layout: _Layout, to_the_end: bool) -> tuple[dict[str, Any], int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import psycopg
 
-from indexfeed.clients.sql.logs.tracing import Query, TableName, Trace, table_named
+from indexfeed.clients.sql.logs.tracing import Query, TableName, Trace, query_of, table_named
 from indexfeed.clients.sql.logs.watched import Wanted, Watched, as_spelt, parse_all, traces_of
 from indexfeed.clients.sql.session import Row, quote
 from indexfeed.model.contracts.context import Secrets
@@ -156,7 +156,7 @@ class PostgresCatalog:
         elif relation.kind not in "vc" or oid < _FIRST_USER_OID:
             kind = _NOT_LOGGED.get(relation.kind, "a system table" if oid < _FIRST_USER_OID else "an unlogged table")
             watched.unwatched = f"{relation.label} is {kind}, whose changes are not in the log"
-        if relation.view and Query(relation.view, "postgresql").reads_the_clock:
+        if relation.view and query_of(relation.view, "postgresql").reads_the_clock:
             watched.unwatched = f"the view {relation.label} depends on the time, which no log shows"
         for child in relation.children:
             self._reach(child, traces, is_stated and child not in self._stated, reached)

@@ -101,13 +101,16 @@ class Query:
         return self._tree.find_all(kind) if self._tree else iter(())
 
 
+query_of = lru_cache(256)(Query)
+"""The schema is looked at every few seconds, and the texts seldom change."""
+
+
 def table_named(text: str, backend: str) -> TableName | None:
     """For a name as it would be written in a query."""
-    tables = Query(f"SELECT 1 FROM {text}", backend).tables()
+    tables = query_of(f"SELECT 1 FROM {text}", backend).tables()
     return next(iter(tables)) if len(tables) == 1 else None
 
 
-@lru_cache(256)
 def _parsed(text: str, backend: str) -> exp.Query | None:
     if text.lstrip()[:4].upper() in ("CALL", "EXEC"):  # the parser would log a warning
         return None

@@ -59,8 +59,9 @@ class Transaction:
                 self._note(table, trace, after, False)
             if before is not None and before != after:
                 self._note(table, trace, before, True)
-        for cascade in table.cascades if old is not None else ():
-            assert old is not None
+        if old is None:
+            return
+        for cascade in table.cascades:
             is_same = new is not None and all(name in old and old[name] == new[name] for name in cascade.columns)
             if cascade.on_delete if new is None else cascade.on_update and not is_same:
                 self.untraced = f"a change of {table.label} has cascaded to {cascade.child}"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from indexfeed.clients.sql.logs.tracing import ColumnsOf, Query, TableName, Trace
+from indexfeed.clients.sql.logs.tracing import ColumnsOf, Query, TableName, Trace, query_of
 
 LEDGER_TABLES = "indexfeed_"
 """The ledger may be in the followed database. If its writes started passes, those would never end."""
@@ -96,7 +96,7 @@ class Watched:
 
 def parse_all(wanted: Wanted, backend: str, watched: Watched) -> list[Query]:
     """Notes in `watched` what follows from the queries' texts alone."""
-    queries = [Query(reading.text, backend) for reading in wanted.readings]
+    queries = [query_of(reading.text, backend) for reading in wanted.readings]
     for reading, query in zip(wanted.readings, queries, strict=True):
         watched.definitions.append(reading)
         if not query.is_understood:

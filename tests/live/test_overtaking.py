@@ -130,6 +130,8 @@ def test_a_source_does_not_wait_for_another(postgres_shop, monkeypatch):
     with following(postgres_shop.write()) as view, stalled(monkeypatch, "scan", view.job.sync):
         postgres_shop.sql(CHANGES)
         has_the_changes(view)
+        postgres_shop.sql("TRUNCATE reader")  # which needs a pass, although the run has this source's lock
+        view.finds([], "ann")
 
 
 def test_rows_that_leave_the_query_in_bulk_are_hidden_and_held(postgres_shop):
@@ -173,3 +175,14 @@ def test_two_followers_and_a_run_share_a_search_server(postgres_shop, request, k
     report = view.job.sync()
     assert (run.result().status, report.unchanged) == ("ok", 6)
     assert [source.notes for source in report.sources.values()] == [[], []]  # no marker was lost
+
+
+def test_a_run_under_earlier_settings_does_not_count_as_the_pass_for_new_ones(postgres_shop, monkeypatch):
+    first = {**postgres_shop.source, "live": False, "query": "SELECT id, title FROM article WHERE id < 0"}
+    postgres_shop.job["sources"] = {"first": first, "articles": postgres_shop.source}
+    with following(postgres_shop.write()) as view:
+        with stalled(monkeypatch, "scan", view.job.sync):
+            postgres_shop.source["query"] += " AND id <> 2"
+            postgres_shop.write()
+            until(lambda: view.statuses()["sources.articles"].lag > 1)
+        view.finds([1, 3])

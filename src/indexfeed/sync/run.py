@@ -11,7 +11,6 @@ from indexfeed.job.components import Components
 from indexfeed.job.identity.notices import unresolved_notice
 from indexfeed.job.identity.reader import staleness
 from indexfeed.ledger.identity.memberships import DirectoryState
-from indexfeed.ledger.live.inbox import Inbox
 from indexfeed.model.contracts.source import has_feed
 from indexfeed.model.contracts.target import RunHooks
 from indexfeed.model.errors import IndexfeedError, JobError, LedgerError, TargetError, describe
@@ -23,12 +22,12 @@ from indexfeed.sync.access.expansions import Expansions
 from indexfeed.sync.access.principals import keep_principals
 from indexfeed.sync.access.renaming import note_renames, note_source_renames, renames_in
 from indexfeed.sync.control.collector import collecting_rarely
-from indexfeed.sync.control.locking import REBUILDING, SourceBusy, lock_rebuild, lock_sources, writing
+from indexfeed.sync.control.locking import REBUILDING, SourceBusy, lock_rebuild, lock_sources
 from indexfeed.sync.control.options import Control, Interrupted, Options, Review
-from indexfeed.sync.live.looking_up import why_no_look_up
+from indexfeed.sync.live.passes_beside import passes_beside
 from indexfeed.sync.recover.rebuild import Rebuild, require_rebuildable
 from indexfeed.sync.scan.pass_context import Cluster
-from indexfeed.sync.source_run import SourceRun
+from indexfeed.sync.source_turn import sync_source
 
 _DIRECTORY_LOCK_SECONDS = 600
 
@@ -141,7 +140,7 @@ def _directories(components: Components, options: Options, control: Control, rep
                     note_renames(components, name, state)
                 is_wanted = name in asked or options.full or approve
                 if not state or is_wanted or not _is_fresh(components, name, state, name in options.skip_directories):
-                    wanted = components.ledger.live.begin_pass(f"directories.{name}")
+                    wanted = components.ledger.live.begin_pass(f"directories.{name}", components.file.digest)
                     report.directories[name] = sync_directory(components, name, approve, control)
                     components.ledger.live.end_pass(f"directories.{name}", wanted)
                     continue
@@ -227,40 +226,26 @@ def _sources(
     def run_source(components: Components, name: str, options: Options, own: SourceReport) -> bool:
         control.check()
         control.progress(name, 0, 0)
-        with _reporting(report, own), writing(components.ledger, name, control):
-            components.target.prepare()
-            place, board, inbox = f"sources.{name}", components.ledger.live, _inbox(components, name)
-            wanted = None if options.changes or options.narrow_only or not options.delete else board.begin_pass(place)
-            earlier = inbox.all_heads() if inbox and inbox.error and not options.changes else []
-            source_run = SourceRun(components, name, options, control, cluster, own, inbox)
-            source_run.run()
-            board.end_pass(place, wanted)
-            if inbox and earlier and source_run.is_listed and not options.narrow_only:
-                inbox.remove(earlier)  # hints that could not be looked up, and that this pass has covered
-                inbox.error = None
-            return source_run.is_listed
+        with _reporting(report, own):
+            return sync_source(components, name, options, control, cluster, own)
         return False
 
     if options.rebuild:
         with _reporting(report, report):
             Rebuild(components, options, control, report, run_source).run(names, locks)
-    else:
+        return
+    with passes_beside(components, _followed_among(components, names, options)) as note_current:
         for name in names:
             control.check()
+            note_current(name)
             run_source(components, name, options, report.sources.setdefault(name, SourceReport()))
 
 
-def _inbox(components: Components, name: str) -> Inbox | None:
-    """A plan and a rebuild work on copies of the ledger, whose hints are not theirs to apply."""
-    section = components.file.sources.get(name)
-    if (
-        section is None
-        or why_no_look_up(section)
-        or components.is_rehearsal
-        or components.ledger is not components.home
-    ):
-        return None
-    return components.ledger.inbox(name)
+def _followed_among(components: Components, names: Sequence[str], options: Options) -> list[str]:
+    if len(names) < 2 or options.narrow_only or components.is_rehearsal:
+        return []
+    live = [one for one in components.file.sources.values() if one.is_live and one.name in names]
+    return [section.name for section in live if components.ledger.is_followed(section.place)]
 
 
 @contextmanager

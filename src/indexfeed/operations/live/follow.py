@@ -15,10 +15,10 @@ from indexfeed.model.report import Report
 from indexfeed.model.settings.schedule import Schedule
 from indexfeed.operations.live.enrichment import Enrichment
 from indexfeed.operations.live.followers import Followers
-from indexfeed.operations.live.pacing import LIVE_UPKEEP, PassPacing
 from indexfeed.query.runs import is_locked
 from indexfeed.sync.control.options import Control, Options
 from indexfeed.sync.control.switching import switching_often
+from indexfeed.sync.live.pacing import LIVE_UPKEEP, PassPacing
 from indexfeed.sync.run import select
 
 _TICK_SECONDS = 0.25

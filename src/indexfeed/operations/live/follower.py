@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 class Follower:
     def __init__(self, file: JobFile, section: Section) -> None:
         self.section = section
-        self.state = FollowerState()
+        self.state = FollowerState(job=file.digest)
         self.is_busy = False
         """Another process is following it."""
         self.has_tried = threading.Event()
@@ -78,6 +78,7 @@ class Follower:
                 raise LedgerError("another process is following it")
             self._errors.clear()
             self.state.is_connected = False
+            ledger.live.publish(place, replace(self.state, beat=time.time()))
             end, inbox = threading.Event(), ledger.inbox(self.section.name if self._is_source else place)
             _start(lambda: self._keep_reading(components, inbox, end))
             applying = _start(lambda: self._keep_applying(components, inbox, end))
@@ -172,7 +173,12 @@ class Follower:
                     self._read_directory(components, inbox, end)
             except Interrupted:
                 return
-            except NotSynced:  # the pass that every stream begins with mends that
+            except NotSynced as error:
+                with suppress(LedgerError):  # the pass that every stream begins with should mend it
+                    if self.has_tried.is_set() and self.section.place not in components.ledger.live.wanted_passes():
+                        self._fail("applying", error)
+                        components.ledger.live.want_pass(self.section.place, "it was last synced under other settings")
+                        retry.wait()
                 end.wait(_TICK_SECONDS)
             except Exception as error:
                 self._fail("applying", error)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 
 from indexfeed.job.components import Components
 from indexfeed.job.identity.notices import unresolved_notice
@@ -34,17 +33,25 @@ class NotSynced(JobError):
     """Hints only keep up what a run has brought about."""
 
 
-@dataclass
 class Session:
-    worker: HintWorker
-    needs_pass: str | None
-    _components: Components
-    _ledger: SourceLedger
-    _memberships: str | None
-    _started: float
-    _noted: int = 0
-    _summed_up: int = 0
-    _next_summary: float = 0
+    def __init__(
+        self,
+        components: Components,
+        ledger: SourceLedger,
+        worker: HintWorker,
+        memberships: str | None,
+        notes: list[str],
+    ) -> None:
+        """`memberships` is their edition from before the worker's resolver was made, and `notes` are the recovery's."""
+        self.worker = worker
+        self.needs_pass = notes[0] if notes else None
+        self._components = components
+        self._ledger = ledger
+        self._memberships = memberships
+        self._started = time.monotonic()
+        self._noted = self._summed_up = 0
+        """How many documents had been written at the last look, and at the last summary."""
+        self._next_summary = 0.0
 
     def is_over(self) -> bool:
         """Call this often. It raises what has stopped the worker, and does what has to follow its writes."""
@@ -81,8 +88,7 @@ def open_session(
         report = SourceReport()
         run = SourceRun(components, name, Options((name,), changes=True), control, None, report, inbox)
         with run.only_hints(finishes) as (worker, ledger):
-            needs_pass = report.notes[0] if report.notes else None
-            yield Session(worker, needs_pass, components, ledger, memberships, time.monotonic())
+            yield Session(components, ledger, worker, memberships, report.notes)
         if worker.written:
             keep_principals(components, compare=False)
             if isinstance(target, RunHooks):

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from indexfeed.job.components import Components
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.operations.live.enrichment import more_scans
-from indexfeed.operations.live.pacing import PassPacing
 from indexfeed.service.runs.child import Child
 from indexfeed.service.runs.timetable import Due
 from indexfeed.sync.control.options import Options
+from indexfeed.sync.live.pacing import PassPacing
 
 _GRACE_SECONDS = 10
 _STARTING_SECONDS = 10

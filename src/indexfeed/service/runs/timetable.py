@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.settings.schedule import Schedule, parse_schedule
-from indexfeed.operations.live.pacing import LIVE_UPKEEP
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.runs.open_run import Trigger
 from indexfeed.service.runs.pushing import push_sources
 from indexfeed.sync.control.options import Options
+from indexfeed.sync.live.pacing import LIVE_UPKEEP
 
 # Between pushes, this schedule retries failures, reads the directories and refills a lost index.
 _UPKEEP = parse_schedule("every 15m")

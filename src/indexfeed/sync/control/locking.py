@@ -10,7 +10,7 @@ from indexfeed.sync.control.options import Control
 
 # Long enough to outlast `status`, which takes a lock for a moment to see whether it is free.
 _SECONDS = 1
-_GIVING_WAY_SECONDS = 600
+_FROZEN_SECONDS = 120
 REBUILDING = "the index is being rebuilt by another process; try again when that has ended"
 
 
@@ -43,13 +43,15 @@ def lock_rebuild(ledger: Ledger, until: ExitStack) -> None:
 @contextmanager
 def writing(ledger: Ledger, name: str, control: Control) -> Iterator[None]:
     """For a caller that holds the source's lock. It waits until the source's follower has given way."""
-    deadline = time.monotonic() + _GIVING_WAY_SECONDS
     with ExitStack() as held:
         is_mine = held.enter_context(ledger.lock_writing(name, 0))
         while not is_mine:
             control.check()
-            if time.monotonic() > deadline:
-                raise LedgerError(f'the follower of the source "{name}" has not given way for ten minutes')
+            state = ledger.live.states().get(place := f"sources.{name}")
+            if state and 0 < state.beat < time.time() - _FROZEN_SECONDS and ledger.is_followed(place):
+                raise LedgerError(
+                    f'the follower of the source "{name}" is frozen, and holds its lock; end that process'
+                )
             with ledger.lock_next_writer(name, _SECONDS):
                 is_mine = held.enter_context(ledger.lock_writing(name, _SECONDS))
         yield

@@ -158,6 +158,13 @@ class Delivery:
             raise self._error
         self._control.check()
 
+    def fail(self, error: BaseException) -> None:
+        """Stops the workers, and has `check` raise `error`. Any thread may call this."""
+        with self._changed:
+            self._error = self._error or error
+            self._closed = True
+            self._changed.notify_all()
+
     def _wait(self, ready: Callable[[], bool]) -> None:
         self.check()
         while not ready():
@@ -169,10 +176,7 @@ class Delivery:
             try:
                 loop()
             except BaseException as error:
-                with self._changed:
-                    self._error = self._error or error
-                    self._closed = True
-                    self._changed.notify_all()
+                self.fail(error)
 
         self._threads.append(threading.Thread(target=guarded, daemon=True, name=f"indexfeed-{self._ledger.name}"))
         self._threads[-1].start()

@@ -126,6 +126,8 @@ class HintWorker:
                     self._delivery.check()
         except BaseException as error:
             self._crash = error
+            if not isinstance(error, Interrupted):  # a run that went on alone would keep every hint waiting
+                context.delivery.fail(error)
 
     def _step(self) -> bool:
         """Applies some hints, or waits for some. Returns False when it is time to end."""

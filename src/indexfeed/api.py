@@ -66,7 +66,7 @@ from indexfeed.model.contracts.target import (
 from indexfeed.model.errors import EmbedderError, IndexfeedError, JobError, SourceError, TargetError
 from indexfeed.model.report import Report
 from indexfeed.model.settings.base import JobPath, Secret, Settings
-from indexfeed.operations.live.follow import Follow, Hooks
+from indexfeed.operations.live.follow import FollowCommand, Hooks
 from indexfeed.operations.live.refresh import refresh_and_enrich
 from indexfeed.operations.ocr import sync_with_ocr
 from indexfeed.operations.plan import plan
@@ -127,7 +127,7 @@ class Job:
 
     def follow(self, *sources: str, stop: threading.Event, every: float | None = None) -> None:
         """Syncs, and then follows the live sources until `stop` is set. `every` is in seconds."""
-        Follow(self._file, sources, every, Hooks(run_once), stop).run()
+        FollowCommand(self._file, sources, every, Hooks(run_once), stop).run()
 
     def plan(
         self,

@@ -128,3 +128,11 @@ def without_a_pass(view):
     yield
     view.settles()
     assert view.passes() == before
+
+
+@contextmanager
+def with_a_pass(view):
+    view.settles()
+    before = view.passes()
+    yield
+    until(lambda: view.passes() > before, 30)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.live.following import following, without_a_pass
+from tests.live.following import following, with_a_pass, without_a_pass
 from tests.service.served import until
 
 JOINED = "SELECT a.id, a.title, a.content, w.name AS author FROM article a LEFT JOIN writer w ON w.id = a.writer"
@@ -85,6 +85,8 @@ def test_a_function_that_reads_a_table_makes_every_change_count(live_shop):
         assert view.ids("ann") == ["1"]
         live_shop.sql("DELETE FROM owner")
         view.finds([], "ann")
+        with with_a_pass(view):  # the function could read this table too
+            live_shop.sql("UPDATE article SET title = 'Spelt' WHERE id = 1")
 
 
 def test_a_query_that_reads_the_clock_falls_back_to_passes(live_shop):
@@ -119,7 +121,7 @@ KEYS = {
         ("char(6)", "'é|%'"),
         ("bytea", "'\\x00ff'"),
         ("timestamptz", "'2024-05-06 07:08:09.1+02'"),
-        ("date", "'2024-05-06'"),
+        ("date", "'0044-03-15 BC'"),
     ],
     "mysql": [
         ("bigint unsigned", "18446744073709551615"),
@@ -147,14 +149,14 @@ def test_keys_of_many_types_give_the_ids_that_a_scan_gives(live_shop):
         view.finds([])
 
 
-def test_a_grant_that_spells_its_parent_otherwise_is_still_traced(binlog_shop):
+def test_a_grant_that_spells_its_parent_otherwise_is_still_revoked(binlog_shop):
     binlog_shop.sql(
         "CREATE TABLE page (id VARCHAR(9) PRIMARY KEY, title TEXT); CREATE TABLE seer (page VARCHAR(9), name TEXT);"
         "INSERT INTO page VALUES ('abc', 'Plan'); INSERT INTO seer VALUES ('ABC', 'ann')"
     )
     query = "SELECT id, title, (SELECT max(name) FROM seer WHERE page = page.id) AS name FROM page"
     binlog_shop.source |= {"query": query, "children": {}}
-    with following(binlog_shop.write()) as view, without_a_pass(view):
+    with following(binlog_shop.write()) as view:
         assert view.ids("ann") == ["abc"]
         binlog_shop.sql("DELETE FROM seer")
         view.finds([], "ann")
@@ -185,10 +187,11 @@ def test_a_cascade_that_the_binlog_does_not_show_is_noticed(binlog_shop):
         "XA START 'x'; DELETE FROM reader WHERE name = 'bob'; XA END 'x'; XA PREPARE 'x'; DO SLEEP(0.3); XA COMMIT 'x'",
         "XA START 'x'; DELETE FROM reader WHERE name = 'bob'; XA END 'x'; XA COMMIT 'x' ONE PHASE",
         "SET @a = 1 /*!80020 , binlog_transaction_compression = ON */; DELETE FROM reader WHERE name = 'bob'",
+        "/*M! SET STATEMENT max_statement_time = 9 FOR */ TRUNCATE reader",
         "ALTER TABLE reader ENGINE = MyISAM; DO SLEEP(1); DELETE FROM reader WHERE name = 'bob'",
         "CREATE TABLE fewer AS SELECT * FROM reader WHERE name <> 'bob'; RENAME TABLE reader TO old, fewer TO reader",
     ],
-    ids=["statement", "minimal", "xa", "xa in one phase", "compressed", "myisam", "swapped"],
+    ids=["statement", "minimal", "xa", "xa in one phase", "compressed", "with settings", "myisam", "swapped"],
 )
 def test_a_revocation_arrives_however_the_binlog_holds_it(binlog_shop, statement):
     with following(binlog_shop.write()) as view:
@@ -242,3 +245,28 @@ def test_a_table_that_leaves_the_publication_is_found_by_passes(postgres_shop):
         view.finds([], "bob")
         postgres_shop.sql("ALTER PUBLICATION indexfeed ADD TABLE reader")
         view.settles("following")
+
+
+def test_a_joined_grant_that_is_spelt_otherwise_takes_its_document_with_it(live_shop):
+    kind, spelling = ("CHAR(9)", "abc") if live_shop.url.startswith("postgresql") else ("VARCHAR(9)", "ABC")
+    live_shop.sql(
+        f"CREATE TABLE page (id VARCHAR(9) PRIMARY KEY); CREATE TABLE seer (page {kind} PRIMARY KEY, name TEXT);"
+        f"INSERT INTO page VALUES ('abc'), ('x'); INSERT INTO seer VALUES ('{spelling}', 'ann'), ('x', 'bob')"
+    )
+    live_shop.source |= {"query": "SELECT id, name FROM page JOIN seer ON seer.page = page.id", "children": {}}
+    with following(live_shop.write()) as view:
+        assert view.ids("ann") == ["abc"]
+        live_shop.sql("DELETE FROM seer WHERE name = 'ann'")
+        view.finds([], "ann")
+
+
+def test_a_partition_that_lacks_its_tables_replica_identity_starts_a_pass(postgres_shop):
+    postgres_shop.sql(
+        "DROP TABLE reader; ALTER PUBLICATION indexfeed SET (publish_via_partition_root = true);"
+        "CREATE TABLE reader (number INTEGER PRIMARY KEY, article INTEGER, name TEXT) PARTITION BY RANGE (number);"
+        "CREATE TABLE reader_a PARTITION OF reader DEFAULT; ALTER TABLE reader REPLICA IDENTITY FULL;"
+        "INSERT INTO reader VALUES (1, 1, 'bob')"
+    )
+    with following(postgres_shop.write()) as view:
+        postgres_shop.sql("DELETE FROM reader")
+        view.finds([], "bob")

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from indexfeed import TargetError
 from indexfeed.sources.sql.source import SqlSource
+from indexfeed.sync.live.choosing import in_order
+from indexfeed.targets.local.target import LocalTarget
 from tests.live.following import View, following, with_grants, without_a_pass
 from tests.service.served import until
 
@@ -186,3 +189,71 @@ def test_a_run_under_earlier_settings_does_not_count_as_the_pass_for_new_ones(po
             postgres_shop.write()
             until(lambda: view.statuses()["sources.articles"].lag > 1)
         view.finds([1, 3])
+
+
+def test_a_large_loss_is_held_although_it_comes_in_many_batches(postgres_shop):
+    postgres_shop.sql("INSERT INTO article SELECT n, 'Roll', 'plain', 0 FROM generate_series(4, 5000) n")
+    with following(postgres_shop.write()) as view:
+        postgres_shop.sql("UPDATE article SET is_draft = 1 WHERE id > 3000")
+        until(lambda: postgres_shop.json("status")["sources"]["articles"]["held"] == 2000)
+        view.settles()
+        assert view.total() == 5000
+
+
+def test_a_large_loss_in_small_steps_holds_what_comes_after_the_first_quarter(shop):
+    view = View(shop.bulk(200).write())
+    view.job.sync()
+    shop.sql("DELETE FROM article WHERE id <= 80")
+    deleted = sum(view.job.refresh("articles", *map(str, range(at, at + 20))).deleted for at in range(1, 81, 20))
+    report = view.job.sync()
+    assert (deleted, report.deleted, report.held) == (40, 0, 40)
+
+
+def test_a_steady_stream_of_small_changes_starves_no_other_queue():
+    turns = []
+    for _ in range(8):
+        turns.append(
+            in_order(["small", "large", "small edits", "large edits"], list(dict.fromkeys(turns[::-1]))[::-1])[0]
+        )
+    assert turns == ["small", "large", "small", "small edits"] * 2
+    assert in_order(["small", "large edits"], ["small"]) == ["large edits", "small"]
+
+
+def test_a_look_up_does_not_undo_what_the_run_has_read_since(shop, monkeypatch):
+    view = View(with_grants(shop, live=False).write())
+    view.job.sync()
+    may_scan, scan = threading.Event(), SqlSource.scan
+    monkeypatch.setattr(SqlSource, "scan", lambda *arguments: may_scan.wait(60) and scan(*arguments))
+    with view.components() as components:
+        components.ledger.inbox("articles").read_again(["1"])
+    with stalled(monkeypatch, "look_up", view.job.sync):
+        shop.sql("DELETE FROM reader WHERE name = 'bob'")
+        may_scan.set()
+        view.finds([], "bob")
+    assert view.ids("bob") == []
+
+
+def test_a_rebuild_applies_its_hints_under_the_present_settings(shop, monkeypatch):
+    view = View(with_grants(shop, live=False).write())
+    view.job.sync()
+    scans = iter([False, True])
+    with stalled(monkeypatch, "scan", lambda: view.job.sync(rebuild=True), lambda *_: next(scans, False)) as rebuild:
+        view.job.refresh("articles", "1")
+        shop.source["acl"]["deny"] = ["user:bob"]
+        shop.json("sync")
+    assert (rebuild.result().rebuilt, view.ids("bob")) == (True, [])
+
+
+def test_a_run_whose_hints_cannot_be_written_ends_so_that_the_follower_takes_over(postgres_shop, monkeypatch):
+    write, failures = LocalTarget.write, [TargetError("it is away")]
+
+    def fails_once(*arguments):
+        if failures:
+            raise failures.pop()
+        return write(*arguments)
+
+    with following(postgres_shop.write()) as view, stalled(monkeypatch, "scan", view.job.sync) as run:
+        monkeypatch.setattr(LocalTarget, "write", fails_once)
+        postgres_shop.sql("DELETE FROM reader WHERE name = 'bob'")
+        assert run.result(30).status == "failed"
+        view.finds([], "bob")

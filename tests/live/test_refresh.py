@@ -155,3 +155,12 @@ def test_the_service_follows_shows_the_lag_and_notices_a_dead_follower(postgres_
     postgres_shop.sql("DELETE FROM reader WHERE name = 'ann'")
     until(lambda: service.ids("as=ann") == [] and source()["health"] == "ok")
     assert service.get("runs")[0]["trigger"] == "live"
+
+
+def test_a_date_that_python_cannot_hold_is_found_by_its_id(pg_shop):
+    pg_shop.sql(
+        "CREATE TABLE article AS SELECT unnest('{2024-01-02,0044-03-15 BC,10000-01-01,infinity}'::date[]) AS id"
+    )
+    pg_shop.json("sync")
+    ids = [word for id in pg_shop.ids() for word in ("--id", id)]
+    assert counts(pg_shop.json("sync", "articles", *ids)) == {"unchanged": 4}

@@ -7,6 +7,8 @@ import time
 import psycopg
 import pytest
 
+from indexfeed.job.file.job_file import JobFile
+from indexfeed.operations.live.followers import Followers
 from indexfeed.targets.local.target import LocalTarget
 from tests.live.following import SCHEMA, SOURCE, following, with_grants, without_a_pass
 from tests.service.served import until
@@ -208,3 +210,13 @@ def test_settings_that_cannot_be_followed_are_refused(shop, settings, message):
 def test_a_wrong_trace_is_named(live_shop, trace, message):
     live_shop.source["trace"] = trace
     assert message in live_shop.error("check")
+
+
+def test_a_follower_that_stops_while_its_slot_is_being_made_leaves_none(postgres_shop):
+    with psycopg.connect(postgres_shop.url) as long_transaction:
+        long_transaction.execute("UPDATE article SET title = 'Spelt'")
+        followers = Followers()
+        followers.apply(JobFile(postgres_shop.write()))
+        until(lambda: slots(postgres_shop))
+        followers.close()
+        until(lambda: not slots(postgres_shop), 10)

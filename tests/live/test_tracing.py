@@ -70,3 +70,19 @@ def test_a_table_is_traced_only_where_that_is_certain(backend, text, expected):
 )
 def test_a_query_whose_tables_are_hidden_is_not_understood(text):
     assert not Query(text, "mysql").is_understood
+
+
+@pytest.mark.parametrize(
+    ("condition", "unlogged"),
+    [
+        ("ends > NOW(6)", "the time"),
+        ("age(ends) < '1 day'", "the time"),
+        ("ends > current_date", "the time"),
+        ("ends > unix_timestamp()", "the time"),
+        ("pg_has_role(name, 'staff', 'member')", "roles and privileges"),
+        ("has_table_privilege(name, 'a', 'select')", "roles and privileges"),
+        ("age > unix_timestamp(ends) AND note <> 'now()'", None),
+    ],
+)
+def test_inputs_that_no_log_shows_are_noticed(condition, unlogged):
+    assert Query(f"SELECT id FROM a WHERE {condition}", "postgresql").unlogged_input == unlogged

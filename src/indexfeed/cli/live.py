@@ -35,7 +35,7 @@ def refresh(call: Invocation, sources: Sequence[str], ids: Sequence[str]) -> int
 
 def follow(call: Invocation, sources: tuple[str, ...], every: str | None) -> int:
     from indexfeed.cluster.entry import run_once
-    from indexfeed.operations.live.follow import Follow, Hooks
+    from indexfeed.operations.live.follow import FollowCommand, Hooks
     from indexfeed.sync.control.allocator import keep_little_in_reserve
 
     stop, printing, stdout = threading.Event(), threading.Lock(), sys.stdout
@@ -55,7 +55,7 @@ def follow(call: Invocation, sources: tuple[str, ...], every: str | None) -> int
         output.notice(f"following {', '.join(places)}; press Ctrl-C to stop")
 
     keep_little_in_reserve()
-    following = Follow(
+    following = FollowCommand(
         call.job_file(), sources, interval_of(every) if every else None, Hooks(run_once, show, ready), stop
     )
     with stopping_on_signals(stop), redirect_stdout(sys.stderr):  # what a plug-in prints is no part of a report

@@ -19,7 +19,7 @@ from indexfeed.service.live_job import LiveJob
 from indexfeed.service.observe.webhook import Webhook
 from indexfeed.service.runs.dispatcher import Dispatcher
 from indexfeed.service.runs.follow_ups import FollowUps
-from indexfeed.service.runs.following import Following
+from indexfeed.service.runs.follower_process import FollowerProcess
 from indexfeed.service.runs.ocr_turns import OcrTurns
 from indexfeed.service.runs.open_run import OpenRun
 from indexfeed.service.runs.planner import Planner
@@ -53,7 +53,7 @@ class Service:
         self._follow_ups = FollowUps(self.job)
         self._ocr = OcrTurns()
         self.vectors = VectorTurns()
-        self.following = Following()
+        self.following = FollowerProcess()
         self.refreshing = Refreshing()
         self._webhook = Webhook(self.name)
 

@@ -1,5 +1,6 @@
 """The `sql` directory."""
 
+import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -33,11 +34,11 @@ class SqlDirectory(Directory[SqlDirectorySettings], Followable):
             with database.stream(key, statement.fill()) as rows:
                 yield from self._read(key, rows)
 
-    def follow(self) -> Generator[list[Hint], None, None]:
+    def follow(self, stop: threading.Event) -> Generator[list[Hint], None, None]:
         """No change is traced: the directory is always read whole."""
         with (
             closing(Database(self.settings, self.context)) as database,
-            closing(self._log(database).follow()) as stream,
+            closing(self._log(database).follow(stop)) as stream,
         ):
             for found in stream:
                 yield [one for one in found if isinstance(one, Untraced | Unwatched)]

@@ -50,6 +50,8 @@ class SourceState(msgspec.Struct):
     """The target's, as of the last run."""
     baseline: Baseline | None = None
     """As of the last whole sweep that held nothing, or of the start of the standing hold."""
+    unreported_deletes: int = 0
+    """How many of the baseline's documents hints have deleted without a report from the source."""
     access: list[AccessSettings] = []
     """Those that its documents may have their permissions from. Several only while a change is being applied."""
     acl_rule: str | None = None

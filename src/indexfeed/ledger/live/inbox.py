@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from indexfeed.ledger.db.database import Database, chunks
 from indexfeed.ledger.db.key_values import KeyValueStore
-from indexfeed.model.contracts.live import Changed
+from indexfeed.model.contracts.live import SMALL_CHANGE, Changed
 
 Stage: TypeAlias = Literal["unread", "edits"]
 """Hints that nobody has looked at, which may narrow access; and those that were found to need a fetch."""
 
-SMALL = 2
-"""The rank of a change of fewer than 100 ids."""
-_IDS_IN_A_CHUNK = 1000
+SMALL = len(str(SMALL_CHANGE - 1))
+"""The rank of a small change."""
+IDS_IN_A_CHUNK = 1000
 _CHUNKS_AT_ONCE = 200
 
 
@@ -31,6 +31,7 @@ class Chunk(NamedTuple):
     ids: Sequence[str] = ()
     prefixes: Sequence[str] = ()
     are_deletes: bool = False
+    may_be_misspelt: bool = False
     stage: Stage = "unread"
     name: str = ""
     """Under which it is stored."""
@@ -38,8 +39,10 @@ class Chunk(NamedTuple):
 
 def chunks_of(changed: Changed, request: str = "") -> list[Chunk]:
     rank = min(9, max(SMALL, len(str(changed.among or len(changed.ids)))))
-    empty = Chunk(rank, time.time_ns() - int(changed.age * 1e9), request, are_deletes=changed.are_deletes)
-    found = [empty._replace(ids=ids) for ids in chunks(changed.ids, _IDS_IN_A_CHUNK)]
+    empty = Chunk(
+        rank, time.time_ns() - int(changed.age * 1e9), request, (), (), changed.are_deletes, changed.may_be_misspelt
+    )
+    found = [empty._replace(ids=ids) for ids in chunks(changed.ids, IDS_IN_A_CHUNK)]
     if changed.prefixes:
         found.append(empty._replace(prefixes=changed.prefixes))
     return found
@@ -90,8 +93,7 @@ class Inbox:
             bodies = self._stages[some[0].stage].some([head.name for head in some])
             for head in some:
                 if head.name in bodies:
-                    ids, prefixes, are_deletes = json.loads(bodies[head.name])
-                    yield head._replace(ids=ids, prefixes=prefixes, are_deletes=are_deletes)
+                    yield head._replace(**json.loads(bodies[head.name]))
 
     def lag(self) -> float:
         """For how many seconds the oldest hint has waited."""
@@ -126,4 +128,5 @@ def _head(name: str, stage: Stage) -> Chunk:
 
 
 def _body(chunk: Chunk) -> str:
-    return json.dumps([chunk.ids, chunk.prefixes, chunk.are_deletes])  # the json module, which keeps broken Unicode
+    values = {name: getattr(chunk, name) for name in ("ids", "prefixes", "are_deletes", "may_be_misspelt")}
+    return json.dumps(values)  # the json module, which keeps broken Unicode

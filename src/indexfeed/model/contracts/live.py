@@ -5,6 +5,7 @@ A change stream is only a hint. It says which ids to read again, and never what 
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
+from threading import Event
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -12,6 +13,9 @@ from pydantic import Field
 
 from indexfeed.model.contracts.outcomes import Missing, ScanOutcome
 from indexfeed.model.settings.base import Duration, Settings
+
+SMALL_CHANGE = 100
+"""Changes of fewer ids are all equally urgent."""
 
 
 class LooksUp(ABC):
@@ -42,6 +46,8 @@ class Changed(Struct):
     """How many ids changed together, if not just these. Small changes overtake large ones."""
     age: float = 0
     """How many seconds ago it happened."""
+    may_be_misspelt: bool = False
+    """An id may stand for one that is spelt otherwise. If neither source nor ledger has it, a pass follows."""
 
 
 class Untraced(Struct, frozen=True):
@@ -80,12 +86,12 @@ class Followable(ABC):
     """For a source or directory with a change stream. Its settings include `LiveSettings`."""
 
     @abstractmethod
-    def follow(self) -> Generator[list[Hint], None, None]:
+    def follow(self, stop: Event) -> Generator[list[Hint], None, None]:
         """Yields hints as they come, and an empty list at least once a second.
 
         The first list says that every later change will be reported. A pass then catches up on the earlier ones.
         Raise or return when changes may have been missed: it is called again, and another pass follows.
-        Raise JobError if somebody has to set something up first.
+        Raise JobError if somebody has to set something up first. A long wait before the first list ends at `stop`.
         """
 
     @abstractmethod

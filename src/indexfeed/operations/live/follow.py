@@ -38,7 +38,7 @@ class Hooks:
     """Told what is followed, once the first runs of those have ended."""
 
 
-class Follow:
+class FollowCommand:
     """Each live source has runs of its own, so that none waits for another."""
 
     def __init__(

@@ -25,7 +25,7 @@ from indexfeed.sync.control.options import Control, Interrupted, Options
 from indexfeed.sync.live.looking_up import why_no_look_up
 from indexfeed.sync.run import run
 
-BEAT_SECONDS = 5
+_BEAT_SECONDS = 5
 _TICK_SECONDS = 0.25
 _LOCK_SECONDS = 2
 _WAITING_SECONDS = 0.05
@@ -80,7 +80,7 @@ class Follower:
             self.state.is_connected = False
             ledger.live.publish(place, replace(self.state, beat=time.time()))
             end, inbox = threading.Event(), ledger.inbox(self.section.name if self._is_source else place)
-            _start(lambda: self._keep_reading(components, inbox, end))
+            reading = _start(lambda: self._keep_reading(components, inbox, end))
             applying = _start(lambda: self._keep_applying(components, inbox, end))
             try:
                 self._watch(components, inbox)
@@ -88,6 +88,7 @@ class Follower:
                 end.set()
                 inbox.arrived.set()
                 applying.join()
+                reading.join(_LOCK_SECONDS)  # it may be waiting for a server that never answers
                 with suppress(LedgerError):
                     ledger.live.publish(place, FollowerState())
 
@@ -97,7 +98,7 @@ class Follower:
         published, last_pass = FollowerState(), time.monotonic()
         while True:
             state = replace(self.state, beat=published.beat, error=next(iter(self._errors.copy().values()), None))
-            is_time = time.time() - published.beat >= BEAT_SECONDS
+            is_time = time.time() - published.beat >= _BEAT_SECONDS
             if state != published or is_time:
                 board.publish(place, published := replace(state, beat=time.time()))
             if is_time and len(heads := inbox.all_heads()) > _MOST_CHUNKS:
@@ -131,7 +132,7 @@ class Follower:
 
     def _read(self, components: Components, inbox: Inbox, end: threading.Event) -> None:
         followed: Followable = components.followed(self.section)
-        with closing(followed.follow()) as stream:
+        with closing(followed.follow(end)) as stream:
             hints = next(stream)
             if self.has_tried.is_set():
                 log.warning("%s: its changes are followed again, after a pass that catches up", self.section.place)
@@ -197,6 +198,7 @@ class Follower:
                 if session.needs_pass:
                     ledger.live.want_pass(self.section.place, session.needs_pass)
                 while not end.wait(_TICK_SECONDS) and not session.is_over():
+                    session.tend()
                     self.state.written = before + session.worker.written
                     if session.worker.error:  # new components may mend it, as after a change of columns
                         raise session.worker.error

@@ -98,7 +98,7 @@ def apply_hints(components: Components, name: str, control: Control, is_done: Ca
             if is_mine:
                 with open_session(components, name, inbox, control, finishes=is_last) as session:
                     while not session.is_over() and waits():
-                        pass
+                        session.tend()
         if not waits():
             return
 

@@ -53,15 +53,17 @@ class Session:
         """How many documents had been written at the last look, and at the last summary."""
         self._next_summary = 0.0
 
-    def is_over(self) -> bool:
+    def tend(self) -> None:
         """Call this often. It raises what has stopped the worker, and does what has to follow its writes."""
-        components, ledger = self._components, self._components.ledger
         self.worker.check()
         if self._noted != self.worker.written:
             self._noted = self.worker.written
-            keep_principals(components, compare=False)  # for the derived groups that documents have brought
+            keep_principals(self._components, compare=False)  # for the derived groups that documents have brought
         if self._summed_up != self._noted and time.monotonic() >= self._next_summary:
             self._sum_up()
+
+    def is_over(self) -> bool:
+        components, ledger = self._components, self._components.ledger
         age = time.monotonic() - self._started
         if age > _LONGEST_SECONDS or (components.crawled and self._noted and age > _CRAWL_SECONDS):
             return True

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 import sys
+import threading
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -43,7 +44,7 @@ class FilesSource(Source[FilesSettings], LooksUp, Followable):
     def look_up(self, ids: Sequence[str]) -> Iterator[ScanOutcome | Missing]:
         return look_up_files(self.settings, ids, lambda root, wanted: self._walk(Subtree(root), wanted))
 
-    def follow(self) -> Generator[list[Hint], None, None]:
+    def follow(self, stop: threading.Event) -> Generator[list[Hint], None, None]:
         return follow_folders(self.settings, self.context)
 
     def inspect_stream(self) -> StreamCheck:

@@ -274,9 +274,9 @@ def _identity(path: Path) -> tuple[str, int, int] | None:
 
 
 def _gates(root: Path) -> list[object]:
-    """Changes with the permissions of the folders above the root, which are not watched."""
+    """Changes with the permissions of the root, which may be unreadable, and of the folders above it."""
     found: list[object] = []
-    for folder in root.parents:
+    for folder in (root, *root.parents):
         with suppress(OSError):
             status = folder.stat()
             found.append((status.st_mode, status.st_uid, status.st_gid))

@@ -123,8 +123,8 @@ class SqlSource(Source[SqlSettings], ChangeFeed, LooksUp, Followable):
     def look_up(self, ids: Sequence[str]) -> Iterable[ScanOutcome | Missing]:
         return self._by_id.look_up(ids)
 
-    def follow(self) -> Generator[list[Hint], None, None]:
-        return self._live().follow()
+    def follow(self, stop: threading.Event) -> Generator[list[Hint], None, None]:
+        return self._live().follow(stop)
 
     def inspect_stream(self) -> StreamCheck:
         return self._live().inspect()

@@ -28,12 +28,13 @@ class Overtaking:
     def has_claims(self) -> bool:
         return bool(self._ids or self._prefixes)
 
-    def claim(self, ids: Collection[str] = (), prefixes: Collection[str] = ()) -> None:
-        """Once this returns, the ledger's items for these entries are the caller's to change."""
+    def claim(self, ids: Collection[str] = (), prefixes: Collection[str] = ()) -> bool:
+        """From now on these entries' items are the caller's to change. Returns whether any id is newly claimed."""
         if not ids and not prefixes:
-            return
+            return False
         own_ids, own_prefixes = set(ids), tuple(prefixes)
         with self._changed:
+            is_new = not self._ids.issuperset(ids)
             self._ids.update(ids)
             self._prefixes = tuple({*self._prefixes, *prefixes})
             in_the_way = {
@@ -42,6 +43,7 @@ class Overtaking:
                 if any(id in own_ids or id.startswith(own_prefixes) for id in _entry_ids(batch))
             }
             self._changed.wait_for(lambda: in_the_way.isdisjoint(self._sending))
+        return is_new
 
     def release(self, ids: Iterable[str]) -> None:
         """For entries that have no work under way which was read before their claim."""

@@ -56,7 +56,9 @@ class Sweep:
         """Returns how many missing documents the rules kept."""
         ledger, listing, rules = self._ledger, self._listing, self._rules
         # Also against the last settled sweep, or documents that have arrived since would dilute the loss.
-        losses = [Loss(baseline) for baseline in (rules.at_start, ledger.state.baseline) if baseline]
+        losses = [Loss(rules.at_start)]
+        if ledger.state.baseline:
+            losses.append(Loss(ledger.state.baseline, approved=ledger.state.unreported_deletes))
         with closing(scratch_database("missing (id TEXT)")) as spool:
             if listing.may_lack_entries:
                 for item in self._settle_unseen():
@@ -65,15 +67,13 @@ class Sweep:
                         loss.add(item.number, self._is_approved(item))
             large = next((loss for loss in losses if loss.is_large), None)
             if large:  # first, so that a crash cannot leave held items without their measure
-                ledger.update(baseline=large.remaining)
+                ledger.update(baseline=large.remaining, unreported_deletes=0)
             rows = spool.execute("SELECT id FROM missing")
             while ids := [id for (id,) in rows.fetchmany(_BATCH)]:
                 self._send([self._hold_or_delete(item, large is not None) for item in ledger.get(ids).values()])
         self._delivery.drain()
-        if listing.complete:
-            settled = rules.delete_now and not large
-            baseline = ledger.census().baseline if settled else ledger.state.baseline
-            ledger.update(baseline=baseline)
+        if listing.complete and rules.delete_now and not large:
+            ledger.update(baseline=ledger.census().baseline, unreported_deletes=0)
         self._store_checksums()
         return self._spared
 

@@ -24,7 +24,7 @@ def narrow_unlisted(ledger: SourceLedger, delivery: Delivery, listing: Listing) 
     _apply_gates(ledger, delivery, listing)
 
 
-def narrowed_unlisted(ledger: SourceLedger, listing: Listing, items: Sequence[Item]) -> list[Step]:
+def steps_for_unlisted(ledger: SourceLedger, listing: Listing, items: Sequence[Item]) -> list[Step]:
     """The steps of `narrow_unlisted`, for these items only."""
     batch: list[Step] = []
     acls = ledger.acls.get(item.acl for item in items)

@@ -4,7 +4,9 @@ look up -> triage -> deletes and permissions: write, commit
                   -> edits: fetch, pipeline, write, commit, on other threads; or back to the inbox while those are busy
 """
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -21,12 +23,12 @@ from indexfeed.sync.deliver.delivery import Delivery
 from indexfeed.sync.deliver.overtaking import Overtaking
 from indexfeed.sync.deliver.steps import Steps
 from indexfeed.sync.deliver.work import Work
-from indexfeed.sync.live.looking_up import Found, look_up
+from indexfeed.sync.live.choosing import Chooser
+from indexfeed.sync.live.looking_up import Answer, look_up
 from indexfeed.sync.live.triage import Triage
 from indexfeed.sync.scan.compare import Change, acl_digest
 from indexfeed.sync.scan.pass_context import PassContext
 
-_IDS_AT_ONCE = 1000
 _LARGE_EDITS_AT_ONCE = 2
 """Few, since a revocation is found by searches only after a commit, which takes longer the more has been written."""
 _BUSY_POLL_SECONDS = 0.02
@@ -43,9 +45,9 @@ class HintWorker:
         components: Components,
         inbox: Inbox,
         numbers: Iterator[int],
-        passes: Overtaking | None,
+        run_steps: Overtaking | None,
     ) -> None:
-        """`passes` stands for the run's own steps, if this works beside a run."""
+        """`run_steps` lets it overtake the run's own steps, if this works beside a run."""
         self.error: Exception | None = None
         """Why the last look-up failed. It is tried again."""
         self.written = 0
@@ -56,12 +58,13 @@ class HintWorker:
         self._context = replace(context, work=work, control=control)
         self._components = components
         self._inbox = inbox
-        self._passes = passes
+        self._run_steps = run_steps
         self._is_live = components.file.sources[ledger.name].is_live
         # A follower is woken by its stream. Beside a run, hints come from another process.
-        self._poll_seconds = _BUSY_POLL_SECONDS if passes and self._is_live else _IDLE_POLL_SECONDS
+        self._poll_seconds = _BUSY_POLL_SECONDS if run_steps and self._is_live else _IDLE_POLL_SECONDS
         self._triage = Triage(self._context, numbers, ledger.census().baseline)
-        self._edits = Overtaking(inbox.read_again)
+        self._chooser = Chooser(inbox)
+        self._edit_steps = Overtaking(inbox.read_again)
         self._taken: set[str] = set()
         """The names of the chunks that have been sent, until that is durable."""
         self._large_edits: set[str] = set()
@@ -71,7 +74,8 @@ class HintWorker:
         self._delivery: Delivery
         self._thread: threading.Thread
         self._ending = threading.Event()
-        self._must_finish = False
+        self._finishes_until = 0.0
+        """At the end, the hints from before this time are still applied."""
         self._crash: BaseException | None = None
         self._is_failing = inbox.error is not None
 
@@ -81,7 +85,10 @@ class HintWorker:
         self._start()
         try:
             yield
-            self._must_finish = finishes()
+            if finishes():
+                self._finishes_until = math.inf
+            elif self._context.resend:  # a follower would not send an unchanged document again
+                self._finishes_until = time.time_ns()
         finally:
             self._end()
         self.check()
@@ -119,7 +126,7 @@ class HintWorker:
             target, sender = self._components.target, context.delivery.sender
             interval = self._components.settings.commit_interval
             self._delivery = Delivery(
-                context.ledger, target, sender, context.workers, interval, context.control, overtaking=self._edits
+                context.ledger, target, sender, context.workers, interval, context.control, overtaking=self._edit_steps
             )
             with self._delivery, switching_often() if self._is_live else nullcontext():
                 while self._step():
@@ -132,43 +139,26 @@ class HintWorker:
     def _step(self) -> bool:
         """Applies some hints, or waits for some. Returns False when it is time to end."""
         self._inbox.arrived.clear()
-        is_ending = self._ending.is_set()
-        is_leaving = is_ending and (not self._must_finish or self.error is not None)
+        is_leaving = self._ending.is_set() and self._has_finished()
         if is_leaving and not self._editing_now():  # until then, it goes on with what narrows access
             self._delivery.drain()
             return False
-        if chunks := self._next(takes_edits=not is_leaving):
-            self._apply(chunks, takes_edits=not is_leaving)
+        takes_edits, taken = not is_leaving, set(self._taken)  # before the inbox is read, which a chunk leaves first
+        chunks = self._chooser.next(
+            taken, lambda rank: takes_edits and self._has_room(rank), lambda chunk: bool(self._delivery.busy(chunk.ids))
+        )
+        if chunks:
+            self._apply(chunks, takes_edits)
             if self.error:
                 self._ending.wait(_RETRY_SECONDS)
-        elif is_ending and not self._taken and not self._inbox.all_heads():
-            return False
         else:
-            self._inbox.arrived.wait(_BUSY_POLL_SECONDS if self._taken else self._poll_seconds)
+            self._inbox.arrived.wait(_BUSY_POLL_SECONDS if self._taken or self._ending.is_set() else self._poll_seconds)
         return True
 
-    def _next(self, takes_edits: bool) -> list[Chunk]:
-        """Small changes come first. Of large ones, all are looked up before any more edits are sent."""
-        taken = set(self._taken)  # before the inbox is read, since a chunk leaves that first
-        unread = self._inbox.heads("unread", taken, len(taken) + 200)
-        if unread and unread[0].rank == SMALL:
-            return self._batch_of(unread)
-        edits = self._inbox.heads("edits", taken, len(taken) + 200) if takes_edits else []
-        if edits and (edits[0].rank == SMALL or not unread) and self._has_room(edits[0].rank):
-            return self._batch_of(edits) or self._batch_of(unread)
-        return self._batch_of(unread)
-
-    def _batch_of(self, heads: Sequence[Chunk]) -> list[Chunk]:
-        batch: list[Chunk] = []
-        size = 0
-        for chunk in self._inbox.filled([head for head in heads if head.rank == heads[0].rank]):
-            if chunk.stage == "edits" and self._delivery.busy(chunk.ids):
-                continue
-            batch.append(chunk)
-            size += len(chunk.ids)
-            if size >= _IDS_AT_ONCE:
-                break
-        return batch
+    def _has_finished(self) -> bool:
+        if self.error or not self._finishes_until:
+            return True
+        return all(head.since_ns > self._finishes_until for head in self._inbox.all_heads())
 
     def _has_room(self, rank: int) -> bool:
         return self._delivery.has_room and (rank == SMALL or len(self._large_edits) < _LARGE_EDITS_AT_ONCE)
@@ -178,18 +168,20 @@ class HintWorker:
             self._expand(folders)
             return
         ids = list(dict.fromkeys(id for chunk in chunks for id in chunk.ids))
-        if (found := self._look_up(ids)) is None:
+        found = self._look_up(ids)
+        # The run may have sent a newer reading before the claim. A claim before any answer could drop the steps
+        # that hide documents while their source is away.
+        if found and self._run_steps and self._run_steps.claim([*ids, *found.entries]):
+            found = self._look_up(ids)
+        if found is None:
             return
         self._keep_for_a_rebuild(chunks)
         ids = list(dict.fromkeys([*ids, *found.entries]))  # a database may spell an id otherwise than its log
         busy = self._delivery.busy(ids)
         same = self._claim(ids, busy, found)
-        deleted = {id for chunk in chunks if chunk.are_deletes for id in chunk.ids}
-        for id in found.entries.keys() & {id for chunk in chunks if chunk.request for id in chunk.ids}:
-            found.entries[id].uncertain = True  # whoever asks for it may know better than its version
-        result = self._triage.sort([id for id in ids if id not in same], found, deleted)
-        if self._passes:
-            self._passes.scopes.update(result.scopes)
+        result = self._triage.sort(chunks, [id for id in ids if id not in same], found)
+        if self._run_steps:
+            self._run_steps.scopes.update(result.scopes)
         else:  # beside a run, a step that changes no item may stand in for one that resolves its ACL again
             result.at_once = [step for step in result.at_once if step.new != step.old]
         edits = []
@@ -201,7 +193,7 @@ class HintWorker:
             self._delivery.sender.has_doubts = False
             self._want_pass(result.why_pass or "the target refused a write, or did not confirm it")
 
-    def _look_up(self, ids: Sequence[str]) -> Found | None:
+    def _look_up(self, ids: Sequence[str]) -> Answer | None:
         try:
             found = look_up(self._context, ids)
         except (LedgerError, Interrupted):
@@ -216,12 +208,12 @@ class HintWorker:
             self.error, self._is_failing, self._inbox.error = None, False, None
         return found
 
-    def _claim(self, ids: Sequence[str], busy: set[str], found: Found) -> set[str]:
+    def _claim(self, ids: Sequence[str], busy: set[str], found: Answer) -> set[str]:
         """Returns those that are left to the worker that has them, because it is sending them for the same readers."""
-        if self._passes:
-            self._passes.claim(ids)
+        if self._run_steps:
+            self._run_steps.claim(ids)
         same = {id for id in busy if id in found.entries and acl_digest(found.entries[id]) == self._editing.get(id)}
-        self._edits.claim(busy - same)
+        self._edit_steps.claim(busy - same)
         return same
 
     def _send(self, chunks: Sequence[Chunk], at_once: Steps, edits: Sequence[Change], later: Sequence[Chunk]) -> None:
@@ -237,9 +229,9 @@ class HintWorker:
             self._inbox.put(later, instead_of=chunks)
             return
         self._taken.update(names)
+        self._inbox.put(later)
         if at_once.new_items:
             self._delivery.send_now([at_once], (lambda: None) if edits else landed)
-        self._inbox.put(later)
         if not edits:
             return
         ids = [change.entry.id for change in edits]
@@ -248,7 +240,7 @@ class HintWorker:
             change.item = narrowed.get(change.entry.id, change.item)
         self._editing = {id: self._editing[id] for id in self._editing_now()}
         self._editing.update((change.entry.id, acl_digest(change.entry)) for change in edits)
-        self._edits.release(ids)
+        self._edit_steps.release(ids)
         if chunks[0].rank > SMALL:
             self._large_edits.add(names[0])
         resend = self._context.resend
@@ -262,12 +254,14 @@ class HintWorker:
         self._keep_for_a_rebuild(chunks)
         for chunk in chunks:
             prefixes = tuple(chunk.prefixes)
-            if self._passes:
-                self._passes.claim(prefixes=prefixes)
+            if self._run_steps:
+                self._run_steps.claim(prefixes=prefixes)
+            among = 0
             editing = [id for id in self._editing_now() if id.startswith(prefixes)]
             pages = (page for prefix in prefixes for page in self._context.ledger.ids_beginning(prefix))
             for ids in chain([editing], pages):
-                found = chunks_of(Changed(ids, are_deletes=chunk.are_deletes))
+                among += len(ids)
+                found = chunks_of(Changed(ids, are_deletes=chunk.are_deletes, among=among))
                 self._inbox.put([one._replace(since_ns=chunk.since_ns) for one in found])
         self._inbox.remove(chunks)
 
@@ -290,8 +284,13 @@ def _deferred(chunks: Sequence[Chunk], ids: set[str]) -> list[Chunk]:
     parts: dict[str, Chunk] = {}
     for chunk in chunks:
         if own := [id for id in chunk.ids if id in ids]:
-            part = parts.setdefault(chunk.request, chunk._replace(ids=[], are_deletes=False, stage="edits"))
+            part = parts.setdefault(
+                chunk.request, chunk._replace(ids=[], are_deletes=False, may_be_misspelt=False, stage="edits")
+            )
             parts[chunk.request] = part._replace(ids=list(dict.fromkeys([*part.ids, *own])))
     if unasked := ids.difference(*(chunk.ids for chunk in chunks)):
-        return [*parts.values(), chunks[0]._replace(ids=list(unasked), are_deletes=False, stage="edits")]
+        return [
+            *parts.values(),
+            chunks[0]._replace(ids=list(unasked), are_deletes=False, may_be_misspelt=False, stage="edits"),
+        ]
     return list(parts.values())

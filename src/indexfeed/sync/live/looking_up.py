@@ -18,7 +18,7 @@ _NOTHING = Census(*[0] * len(Census.__struct_fields__))
 
 
 @dataclass
-class Found:
+class Answer:
     """What a source says about some ids."""
 
     listing: Listing
@@ -45,26 +45,26 @@ def refreshable_sources(file: JobFile) -> list[str]:
     return [name for name, section in file.sources.items() if not why_no_look_up(section)]
 
 
-def look_up(context: PassContext, ids: Sequence[str]) -> Found:
+def look_up(context: PassContext, ids: Sequence[str]) -> Answer:
     """Raises whatever keeps the source from answering."""
     ids = [id for id in ids if not id_fault(id)]
     with closing(Listing(_NOTHING)) as listing:
-        found = Found(listing)
+        answer = Answer(listing)
         for outcome in context.control.heartbeats.of("a look-up", lambda: _outcomes(context, ids)):
             if isinstance(outcome, list):
                 entries = context.pipeline.with_job_acl(outcome)
-                found.entries.update((entry.id, entry) for entry in entries if not id_fault(entry.id))
+                answer.entries.update((entry.id, entry) for entry in entries if not id_fault(entry.id))
             elif isinstance(outcome, Gone):
-                found.gone.add(outcome.id)
+                answer.gone.add(outcome.id)
             elif isinstance(outcome, Missing):
-                found.missing.add(outcome.id)
+                answer.missing.add(outcome.id)
             else:
                 note_outcome(listing, Partition(), outcome)
     if listing.error:
         raise listing.error
-    found.gone.difference_update(found.entries)
-    found.missing.difference_update(found.entries, found.gone)
-    return found
+    answer.gone.difference_update(answer.entries)
+    answer.missing.difference_update(answer.entries, answer.gone)
+    return answer
 
 
 def _outcomes(context: PassContext, ids: Sequence[str]) -> Iterable[ScanOutcome | Missing]:

@@ -8,9 +8,11 @@ markers differ, and the next run reconciles them.
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from indexfeed.job.components import Components
+from indexfeed.job.file.job_file import JobFile
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.contracts.target import Listable, Rebuildable, Target
@@ -117,10 +119,7 @@ class Rebuild:
         names = [name for name, ledger in copied.items() if ledger.state.narrowed != stamps.get(name)]
         if not names:
             return
-        file = self._components.file.with_text(None)
-        if file.target.settings != self._components.file.target.settings:
-            raise _refusal("the target's settings were changed while it was filled")
-        with Components(file, copy) as trial:
+        with Components(self._present_file, copy) as trial:
             trial.target, trial.home = new, real
             for name in names:
                 for values in real.marks(f"sources.{name}", "store").pages():  # such as entries that have left a feed
@@ -134,17 +133,25 @@ class Rebuild:
                     own.added += later.added
                     own.deleted += later.deleted
 
+    @cached_property
+    def _present_file(self) -> JobFile:
+        """The job as it is once the new index has been filled. It may have been tightened meanwhile."""
+        file = self._components.file.with_text(None)
+        if file.target.settings != self._components.file.target.settings:
+            raise _refusal("the target's settings were changed while it was filled")
+        return file
+
     def _replay(self, names: Sequence[str], copy: Ledger, new: Target[Any]) -> None:
         """Apply to the new index the hints that the old one has had meanwhile."""
         real = self._components.ledger
         for name in names:
             replays, inbox = real.replays(name), copy.inbox(name)
-            if name not in self._components.file.sources or not (heads := replays.all_heads()):
+            if not (heads := replays.all_heads()) or name not in self._present_file.sources:
                 continue
             inbox.clear()
             for chunk in replays.filled(heads):
                 inbox.put([chunk])
-            with Components(self._components.file, copy) as trial:
+            with Components(self._present_file, copy) as trial:
                 trial.target, trial.home = new, real
                 options = Options((name,), changes=True, rebuild=True)
                 run = SourceRun(trial, name, options, self._control, None, SourceReport(), inbox)

@@ -14,7 +14,7 @@ from pymysqlreplication.constants import FIELD_TYPE, NONE_SOURCE
 from indexfeed.clients.sql.logs.mysql_catalog import MysqlColumn
 from indexfeed.clients.sql.logs.tracing import TableName
 from indexfeed.clients.sql.logs.transaction import Transaction, Values
-from indexfeed.clients.sql.logs.watched import LEDGER_TABLES, Watched, WatchedTable
+from indexfeed.clients.sql.logs.watched import Watched, WatchedTable
 
 _KEPT_AS_READ = ("tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "date", "datetime", "varbinary")
 _TEXTS = ("char", "varchar", "tinytext", "text", "mediumtext", "longtext")
@@ -26,7 +26,7 @@ _GROUP_EVENTS = (events.GtidEvent, events.MariadbGtidEvent)
 # Types that the library does not read, and that hold no change: of GTIDs, values for a statement, and heartbeats.
 _HARMLESS_TYPES = (5, 13, 14, 27, 28, 29, 34, 35, 36, 37, 41, 42, 160, 161, 163, 164)
 _TAGGED_OR_ANONYMOUS_GTID = (34, 42)
-_COMMENTS = re.compile(r"(?:\s+|/\*(?!!|M!).*?\*/|(?:#|--\s)[^\n]*)*+", re.DOTALL)
+_PREAMBLE = re.compile(r"(?:\s+|/\*(?!!|M!).*?\*/|(?:#|--\s)[^\n]*|SET STATEMENT [^'\"]*? FOR )*+", re.DOTALL | re.I)
 _NO_CHANGE = re.compile(
     r"(?:BEGIN|SAVEPOINT|RELEASE|ROLLBACK TO|XA START|ANALYZE|OPTIMIZE|FLUSH|GRANT|REVOKE|SET PASSWORD)\b|$", re.I
 )
@@ -53,14 +53,14 @@ class EventReader:
         elif isinstance(event, row_events.RowsEvent):
             if table := self._tables.get(event.table_id):
                 self._add_rows(event, table)
-        elif isinstance(event, events.XidEvent):
+        elif isinstance(event, events.XidEvent | events.HeartbeatLogEvent):  # a log is idle only between transactions
             return self._end()
         elif isinstance(event, events.XAPrepareEvent):
             if event.one_phase:
                 return self._end()
             self._prepare()
         elif isinstance(event, events.QueryEvent):
-            return self._statement(_COMMENTS.sub("", event.query, count=1), watched, views)
+            return self._statement(_PREAMBLE.sub("", event.query, count=1), watched, views)
         elif isinstance(event, _GROUP_EVENTS) or event.event_type in _TAGGED_OR_ANONYMOUS_GTID:
             self.gtid = event.gtid if isinstance(event, events.GtidEvent) else None
         elif isinstance(event, events.ExecuteLoadQueryEvent):
@@ -134,10 +134,9 @@ class EventReader:
 
 def _prepared_table(event: Any, watched: Watched) -> WatchedTable | None:
     """By default the log lacks the columns' names and signs, so the library is told them."""
-    table = watched.tables.get(TableName(event.schema, event.table))
-    if table is None:
-        is_wanted = watched.everything and not event.table.startswith(LEDGER_TABLES)
-        return WatchedTable(event.table, None) if is_wanted else None
+    table = watched.table(TableName(event.schema, event.table))
+    if table is None or table.traces is None:
+        return table
     # The log may have further, hidden columns at the end.
     if len(event.columns) < len(table.columns) or any("COMPRESSED" in one.full_type for one in table.columns.values()):
         return WatchedTable(table.label, None)

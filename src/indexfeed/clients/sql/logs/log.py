@@ -34,7 +34,7 @@ class ChangeLog(ABC):
         """For `check`: what is missing, of what only an attempt shows."""
 
     @abstractmethod
-    def open(self) -> None:
+    def open(self, stop: threading.Event) -> None:
         """Once it returns, a query sees every transaction that `transactions` will not report."""
 
     @abstractmethod

@@ -154,8 +154,8 @@ class MysqlCatalog:
         query = query_of(text, "mysql")
         if not query.is_understood:
             watched.everything = f"the tables behind the view {view.name} are not known; SHOW VIEW would show them"
-        if query.reads_the_clock:
-            watched.unwatched = f"the view {view.name} depends on the time, which no log shows"
+        if query.unlogged_input:
+            watched.unwatched = f"{view.name} depends on {query.unlogged_input}, which no log shows"
         for name, must_exist in query.tables().items():
             if must_exist:
                 self._reach(TableName(name.schema or view.schema, name.name), None)

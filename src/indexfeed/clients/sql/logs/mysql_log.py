@@ -3,7 +3,6 @@
 import logging
 import secrets
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
@@ -58,13 +57,13 @@ class MysqlLog(ChangeLog):
                 return [grant(self._connection)]
         return []
 
-    def open(self) -> None:
+    def open(self, stop: threading.Event) -> None:
         if missing := self.try_to_open():
             raise self._context.error("live", f"needs this first: {missing[0]}")
         with self._errors("its log cannot be opened"):
             self._stream = self._opened()
             if not self._is_mariadb:
-                self._await_running_commits()
+                self._await_running_commits(stop)
 
     def transactions(self, stop: threading.Event) -> Iterator[Transaction]:
         reader = EventReader(self.schema_may_differ.set)
@@ -138,14 +137,14 @@ class MysqlLog(ChangeLog):
             found.update(f"{server}:{number.partition('#')[0]}" for number in numbers)
         return found
 
-    def _await_running_commits(self) -> None:
+    def _await_running_commits(self, stop: threading.Event) -> None:
         """They may be in the log before the stream's start, and not yet visible to the pass that follows."""
         if run(self._connection, "SELECT @@global.gtid_mode") != [("ON",)]:
             self.repeats = _REPEATS
-            time.sleep(_REPEATS[0])
+            stop.wait(_REPEATS[0])
         running = self._committing()
-        while running := running & self._committing():
-            time.sleep(0.05)
+        while running and not stop.wait(0.05):
+            running &= self._committing()
 
     @cached_property
     def _connection(self) -> Any:

@@ -6,10 +6,11 @@ from datetime import date, datetime
 from decimal import Decimal
 from struct import Struct
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from indexfeed.clients.sql.logs.tracing import TableName
 from indexfeed.clients.sql.logs.transaction import Transaction, Values
-from indexfeed.clients.sql.logs.watched import LEDGER_TABLES, Watched, WatchedTable
+from indexfeed.clients.sql.logs.watched import Watched, WatchedTable
 
 _int16, _int32, _int64 = (Struct(format).unpack_from for format in (">H", ">I", ">q"))
 _TEXT, _NULL, _KEY, _OLD = b"tnKO"
@@ -26,6 +27,7 @@ _READERS: dict[int, Callable[[str], object]] = {
     1114: datetime.fromisoformat,
     1184: datetime.fromisoformat,
     1700: Decimal,
+    2950: UUID,
 }
 
 
@@ -129,16 +131,15 @@ class Decoder:
 
 
 def _layout_of(relation: _Relation, watched: Watched) -> _Layout | None:
-    table = watched.tables.get(relation.name)
-    if table is None and watched.everything and not relation.name.name.startswith(LEDGER_TABLES):
-        table = WatchedTable(relation.name.name, None)
+    table = watched.table(relation.name)
     if table is None:
         return None
     wanted = {name for name in table.key_columns() if table.columns.get(name) not in _FLOATS}
     keys = {
         at: (name, _READERS.get(table.columns[name], str)) for at, name in enumerate(relation.columns) if name in wanted
     }
-    return _Layout(table, keys, max(keys, default=-1), relation.identity, wanted <= relation.identity)
+    identity = relation.identity - table.without_old
+    return _Layout(table, keys, max(keys, default=-1), identity, wanted <= identity)
 
 
 def _values(message: bytes, at: int, layout: _Layout, to_the_end: bool) -> tuple[dict[str, Any], int]:

@@ -55,7 +55,9 @@ _RELATIONS = f"""
         ARRAY(SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY(indkey)
             WHERE indrelid = c.oid AND indimmediate
             AND (indisprimary AND c.relreplident = 'd' OR indisreplident AND c.relreplident = 'i') ORDER BY 1),
-        CASE WHEN c.relkind = 'v' THEN pg_get_viewdef(c.oid) END,
+        CASE WHEN c.relkind = 'v' THEN pg_get_viewdef(c.oid) ELSE (
+            SELECT 'SELECT ' || string_agg(pg_get_expr(polqual, polrelid), ', ' ORDER BY oid) FROM pg_policy
+            WHERE polrelid = c.oid AND row_security_active(c.oid)) END,
         concat_ws(' ', c.relfilenode, c.relrowsecurity,
             (SELECT string_agg(xmin::text, ' ' ORDER BY oid) FROM pg_policy WHERE polrelid = c.oid))
     FROM reached JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace ORDER BY c.oid
@@ -82,7 +84,8 @@ class _Relation(NamedTuple):
     columns: dict[str, int] | None
     """With the oid of each one's type."""
     identity: list[str]
-    view: str | None
+    definition: str | None
+    """Of a view, or of the policies that apply."""
     stamp: str
 
     @property
@@ -156,8 +159,8 @@ class PostgresCatalog:
         elif relation.kind not in "vc" or oid < _FIRST_USER_OID:
             kind = _NOT_LOGGED.get(relation.kind, "a system table" if oid < _FIRST_USER_OID else "an unlogged table")
             watched.unwatched = f"{relation.label} is {kind}, whose changes are not in the log"
-        if relation.view and query_of(relation.view, "postgresql").reads_the_clock:
-            watched.unwatched = f"the view {relation.label} depends on the time, which no log shows"
+        if relation.definition and (what := query_of(relation.definition, "postgresql").unlogged_input):
+            watched.unwatched = f"{relation.label} depends on {what}, which no log shows"
         for child in relation.children:
             self._reach(child, traces, is_stated and child not in self._stated, reached)
         for other in relation.uses:
@@ -233,10 +236,18 @@ class PostgresCatalog:
             if not one.identity:
                 self._watched.missing.append(f"{statement} /* or its updates and deletes fail once it is published */")
             elif lacking := sorted(self._watched.tables[one.key].key_columns().difference(one.identity)):
+                self._note_without_old(one, lacking)
                 self._watched.advice.append(
                     f"{one.label}: an update or a delete starts a whole pass, as the log lacks the old "
                     f"{', '.join(lacking)}. To have those traced too: {statement}"
                 )
+
+    def _note_without_old(self, partition: _Relation, columns: Sequence[str]) -> None:
+        """Published under its table's name, a partition's rows have NULL there."""
+        for table in self._relations.values():
+            if table.kind == "p" and partition.oid in table.children and table.key in self._watched.tables:
+                self._watched.tables[table.key].without_old.update(columns)
+                self._note_without_old(table, columns)
 
     def _all(self, statement: str, *values: object) -> list[Row]:
         return self._connection.execute(statement.encode(), values).fetchall()

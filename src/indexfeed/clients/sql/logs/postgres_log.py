@@ -10,7 +10,8 @@ import struct
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 
 import psycopg
@@ -40,6 +41,7 @@ _SETUP = [
     "SET lock_timeout = 0",
     f"SET wal_sender_timeout = '{_SILENT_SECONDS}s'",
 ]
+_SETUP_SINCE_14 = ["SET logical_decoding_work_mem = '1MB'"]
 _FREE_SLOTS = "SELECT current_setting('max_replication_slots')::int, count(*) FROM pg_replication_slots"
 
 
@@ -63,30 +65,20 @@ class PostgresLog(ChangeLog):
             return []
         return [f"ALTER SYSTEM SET max_replication_slots = {most + 10}; /* and restart the server */"]
 
-    def open(self) -> None:
-        """Making the slot waits for the transactions that are running."""
+    def open(self, stop: threading.Event) -> None:
         slot, names = f"indexfeed_{secrets.token_hex(8)}", quote(self._publication).replace("'", "''")
-        with self._errors("its log cannot be opened"):
-            connection = self._replication = self._connect(replication="database")
-            try:
-                setup, version = _SETUP, "proto_version '1'"
-                if connection.info.server_version >= 140000:
-                    setup, version = (
-                        [*setup, "SET logical_decoding_work_mem = '1MB'"],
-                        "proto_version '2', streaming 'on'",
-                    )
-                for statement in (
-                    *setup,
-                    f"CREATE_REPLICATION_SLOT {slot} TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT",
-                ):
-                    connection.execute(statement.encode())
-                start = f"START_REPLICATION SLOT {slot} LOGICAL 0/0 ({version}, publication_names '{names}')"
-                result = connection.pgconn.exec_(start.encode())
-                if result.status != ExecStatus.COPY_BOTH:
-                    raise psycopg.OperationalError(result.get_error_message())
-            except BaseException:
-                connection.close()
-                raise
+        with self._errors("its log cannot be opened"), ExitStack() as on_error:
+            connection = self._replication = on_error.enter_context(closing(self._connect(replication="database")))
+            streams = connection.info.server_version >= 140000
+            for statement in _SETUP + (_SETUP_SINCE_14 if streams else []):
+                connection.execute(statement.encode())
+            _create_slot(connection, slot, stop)
+            version = "proto_version '2', streaming 'on'" if streams else "proto_version '1'"
+            start = f"START_REPLICATION SLOT {slot} LOGICAL 0/0 ({version}, publication_names '{names}')"
+            result = connection.pgconn.exec_(start.encode())
+            if result.status != ExecStatus.COPY_BOTH:
+                raise psycopg.OperationalError(result.get_error_message())
+            on_error.pop_all()
 
     def transactions(self, stop: threading.Event) -> Iterator[Transaction]:
         with self._errors("its log broke off"), closing(self._replication), selectors.DefaultSelector() as selector:
@@ -148,6 +140,17 @@ class PostgresLog(ChangeLog):
             yield
         except psycopg.Error as error:
             raise SourceError(f"{place_of(self._url)}: {what}: {driver_message(error)}") from None
+
+
+def _create_slot(connection: psycopg.Connection[Row], slot: str, stop: threading.Event) -> None:
+    """The server waits for the transactions that are running, and meanwhile would not notice that we have left."""
+    statement = f"CREATE_REPLICATION_SLOT {slot} TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT"
+    with ThreadPoolExecutor(1) as pool:
+        creating = pool.submit(connection.execute, statement.encode())
+        while wait([creating], timeout=0.1).not_done:
+            if stop.is_set():
+                connection.cancel_safe()
+        creating.result()
 
 
 def _confirm(server: PGconn, position: int, wants_answer: bool) -> None:

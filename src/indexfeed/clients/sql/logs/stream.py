@@ -16,14 +16,15 @@ from indexfeed.model.contracts.context import Context
 from indexfeed.model.contracts.live import StreamCheck, Untraced, Unwatched
 from indexfeed.model.errors import SourceError
 
-Found: TypeAlias = ChangedKeys | Untraced | Unwatched
+LogEntry: TypeAlias = ChangedKeys | Untraced | Unwatched
 
 _IDLE_SECONDS = 0.5
 _GATHERING_SECONDS = 0.01
 _SCHEMA_SECONDS = 5
 _SCHEMA_SHARE = 0.01
-_SMALL_ROWS = 500
+_ROWS_DECODED_AT_ONCE = 500
 _MOST_WAITING = 200_000
+_MOST_LARGE = 200
 
 
 class LogStream:
@@ -34,8 +35,8 @@ class LogStream:
         self._wanted = wanted
         self._arrived: SimpleQueue[Transaction | Exception] = SimpleQueue()
         self._invisible: list[Transaction] = []
-        self._large: deque[Iterator[Found]] = deque()
-        self._repeats: list[deque[tuple[float, Found]]] = []
+        self._large: deque[Iterator[LogEntry]] = deque()
+        self._repeats: list[deque[tuple[float, LogEntry]]] = []
         self._next_look = 0.0
         self._is_busy = False
 
@@ -45,14 +46,14 @@ class LogStream:
             missing = watched.missing + (log.try_to_open() if watched.is_possible else [])
         return StreamCheck(watched.notes(), missing, watched.unwatched)
 
-    def follow(self) -> Generator[list[Found], None, None]:
+    def follow(self, stop: threading.Event) -> Generator[list[LogEntry], None, None]:
         """As `Followable.follow`."""
-        stop = threading.Event()
+        is_over = threading.Event()
         with closing(self._log) as log:
             try:
                 log.watched = self._resolved()
-                log.open()
-                threading.Thread(target=self._read, args=(stop,), daemon=True, name="indexfeed-log").start()
+                log.open(stop)
+                threading.Thread(target=self._read, args=(is_over,), daemon=True, name="indexfeed-log").start()
                 self._repeats = [deque() for _ in log.repeats]
                 yield _unwatched(log.watched)
                 while True:
@@ -64,7 +65,7 @@ class LogStream:
                         found += [Untraced("the schema or a query has changed"), *_unwatched(now)]
                     yield found
             finally:
-                stop.set()
+                is_over.set()
 
     def _resolved(self) -> Watched:
         watched = self._log.resolve(self._wanted())
@@ -85,17 +86,17 @@ class LogStream:
         """It never waits for the consumer, or the database would have to keep its log."""
         try:
             for transaction in self._log.transactions(stop):
-                if self._arrived.qsize() + len(self._invisible) > _MOST_WAITING:
+                if self._arrived.qsize() + len(self._invisible) > _MOST_WAITING or len(self._large) > _MOST_LARGE:
                     raise SourceError("its changes come faster than they can be stored")
                 self._arrived.put(transaction)
         except Exception as error:
             self._arrived.put(error)
 
-    def _next(self) -> list[Found]:
+    def _next(self) -> list[LogEntry]:
         """All of the small transactions that have become visible, and a part of one large one."""
-        found: list[Found] = []
+        found: list[LogEntry] = []
         for transaction in self._visible():
-            if transaction.rows > _SMALL_ROWS:
+            if transaction.rows > _ROWS_DECODED_AT_ONCE:
                 self._large.append(transaction.parts())
             else:
                 found += transaction.parts()
@@ -124,8 +125,8 @@ class LogStream:
         self._invisible = [one for one, is_visible in zip(waiting, verdicts, strict=True) if not is_visible]
         return [one for one, is_visible in zip(waiting, verdicts, strict=True) if is_visible]
 
-    def _with_repeats(self, found: list[Found]) -> list[Found]:
-        now, again = time.monotonic(), list[Found]()
+    def _with_repeats(self, found: list[LogEntry]) -> list[LogEntry]:
+        now, again = time.monotonic(), list[LogEntry]()
         for delay, waiting in zip(self._log.repeats, self._repeats, strict=True):
             waiting.extend((now + delay, one) for one in found)
             while waiting and waiting[0][0] <= now:
@@ -133,7 +134,7 @@ class LogStream:
         return found + again
 
 
-def _unwatched(watched: Watched) -> list[Found]:
+def _unwatched(watched: Watched) -> list[LogEntry]:
     return [Unwatched(watched.unwatched)] if watched.unwatched else []
 
 

@@ -3,9 +3,11 @@
 A table is traced if the query returns its column as the document's key, or requires its column to equal that key.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import sqlglot
@@ -18,14 +20,16 @@ KEY_MARK = "indexfeed_key_"
 """With a number after it, this stands in a query's text for the placeholder of that part of the key."""
 
 _DIALECTS = {"postgresql": "postgres", "mysql": "mysql"}
-_CLOCKS = {
-    "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP", "UTC_DATE", "UTC_TIMESTAMP",
-    "'NOW'", "'TODAY'", "'YESTERDAY'", "'TOMORROW'",
-}  # fmt: skip
-_CLOCK_CALLS = {
-    "NOW", "CLOCK_TIMESTAMP", "STATEMENT_TIMESTAMP", "TRANSACTION_TIMESTAMP", "CURDATE", "CURTIME", "SYSDATE",
-    "UNIX_TIMESTAMP",
-}  # fmt: skip
+_UNLOGGED = {
+    "the time": re.compile(
+        r" (?:(?:CURRENT|UTC)_(?:DATE|TIME|TIMESTAMP)|LOCALTIME|LOCALTIMESTAMP|'(?:NOW|TODAY|YESTERDAY|TOMORROW)'"
+        r"|(?:NOW|AGE|TIMEOFDAY|CURDATE|CURTIME|SYSDATE|(?:CLOCK|STATEMENT|TRANSACTION)_TIMESTAMP) \("
+        r"|UNIX_TIMESTAMP \( \)) "
+    ),
+    "roles and privileges": re.compile(r" (?:PG_HAS_ROLE|HAS_\w+_PRIVILEGE|CURRENT_ROLE \( \))(?: \()? "),
+    "a query in a string": re.compile(r" (?:(?:QUERY|TABLE|SCHEMA)_TO_XML\w*|TS_STAT|CROSSTAB\d?|CONNECTBY) \( "),
+}
+"""Patterns for a query's words, in capitals and with spaces around each."""
 
 
 class TableName(NamedTuple):
@@ -41,6 +45,8 @@ class Trace(NamedTuple):
     columns: tuple[str, ...]
     is_own_row: bool = False
     """The row is the document's own, so its delete is the document's."""
+    is_compared: bool = False
+    """The columns only compare equal to the id. As text they may differ from it, in case or by spaces."""
     through: str = ""
     """The setting whose query turns the columns' values into ids. Without it, they are the id."""
 
@@ -59,15 +65,11 @@ class Query:
         self.is_understood = self._tree is not None
         self._common = {self._name(one.args["alias"].this) for one in self._all(exp.CTE)}
         words = [token for token in tokens_of(text, backend, ()) if token.word]
-        after = [[token.word for token in words[at + 1 : at + 3]] for at in range(len(words))]
-        self.calls = {
-            token.text.strip('"`').lower() for token, next in zip(words, after, strict=True) if next[:1] == ["("]
-        }
+        self.calls = {name.text.strip('"`').lower() for name, after in pairwise(words) if after.word == "("}
         """Every name before a bracket, in lower case. Some are functions."""
-        self.reads_the_clock = any(
-            token.word in _CLOCKS or (token.word in _CLOCK_CALLS and next == ["(", ")"])
-            for token, next in zip(words, after, strict=True)
-        )
+        spaced = f" {' '.join(token.word for token in words)} "
+        self.unlogged_input = next((what for what, pattern in _UNLOGGED.items() if pattern.search(spaced)), None)
+        """Something besides its tables that the result depends on."""
 
     def tables(self) -> dict[TableName, bool]:
         """Each with whether it has to exist. The name of a WITH query need not."""
@@ -154,10 +156,10 @@ class _Tracer:
             equal: list[set[_Column]] = [{(0, f"{KEY_MARK}{part}")} for part in range(len(key))]
             for part, name in enumerate(key):
                 equal[part].update(self._returned(select, names, name, scopes))
-            returned = {source for one in equal for source, _ in one}
+            returned = {column for one in equal for column in one}
             self._spread(select, scopes, equal)
             if _keeps_keys_apart(select) and self._is_grouped_by(select, names, scopes, equal):
-                self._trace(select, scopes, equal, returned if is_own else set())
+                self._trace(select, scopes, equal, returned, is_own)
 
     def _returned(
         self, select: exp.Select, names: Sequence[str], name: str, scopes: Sequence[Sequence[_Source]]
@@ -170,17 +172,25 @@ class _Tracer:
         return [column for one in candidates if (column := self._column(one, scopes))][:1]
 
     def _trace(
-        self, select: exp.Select, scopes: Sequence[Sequence[_Source]], equal: list[set[_Column]], own: set[int]
+        self,
+        select: exp.Select,
+        scopes: Sequence[Sequence[_Source]],
+        equal: list[set[_Column]],
+        returned: set[_Column],
+        is_own: bool,
     ) -> None:
         for source in scopes[0]:
-            parts = [sorted(name for node, name in one if node == id(source.node)) for one in equal]
+            parts = [{column for column in one if column[0] == id(source.node)} for one in equal]
             if all(parts):
-                self.found[id(source.node)] = Trace(tuple(names[0] for names in parts), id(source.node) in own)
+                columns = [min(part & returned or part) for part in parts]
+                is_returned = returned.issuperset(columns)
+                names = tuple(name for _, name in columns)
+                self.found[id(source.node)] = Trace(names, is_own and is_returned, is_compared=not is_returned)
         for inner in _subqueries(select):
             inner_scopes, inner_equal = [self._sources(inner), *scopes], [set(one) for one in equal]
             if not _has_right_join(inner):
                 self._spread(inner, inner_scopes, inner_equal)
-                self._trace(inner, inner_scopes, inner_equal, set())
+                self._trace(inner, inner_scopes, inner_equal, set(), False)
 
     def _spread(self, select: exp.Select, scopes: Sequence[Sequence[_Source]], equal: list[set[_Column]]) -> None:
         """Adds to each part of the key the columns of this SELECT's tables that must equal it."""

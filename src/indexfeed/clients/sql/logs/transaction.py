@@ -43,8 +43,9 @@ class Transaction:
 
     def add(self, table: WatchedTable, old: Values | None, new: Values | None) -> None:
         """`old` is None for an insert, and `new` for a delete. What `new` leaves out is as in `old`."""
-        if table.traces is None:
+        if table.traces is None or table.needs_pass:
             self.untraced = f"{table.label} has changed"
+        if table.traces is None:
             return
         if old and new is not None:
             new = {**old, **new}

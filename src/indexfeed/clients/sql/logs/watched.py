@@ -1,12 +1,12 @@
 """What is looked for in a log: the tables behind some queries, and what a change to each one means."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from indexfeed.clients.sql.logs.tracing import ColumnsOf, Query, TableName, Trace, query_of
 
-LEDGER_TABLES = "indexfeed_"
+_LEDGER_TABLES = "indexfeed_"
 """The ledger may be in the followed database. If its writes started passes, those would never end."""
 
 
@@ -47,6 +47,10 @@ class WatchedTable:
     columns: Mapping[str, Any] = field(default_factory=dict)
     """The database's description of each column, in their order."""
     cascades: list[Cascade] = field(default_factory=list)
+    needs_pass: bool = False
+    """It may also be read in ways that are not traced."""
+    without_old: set[str] = field(default_factory=set)
+    """Columns whose old values the log lacks, although it says otherwise."""
 
     def key_columns(self) -> set[str]:
         return {name for one in (*(self.traces or ()), *self.cascades) for name in one.columns}
@@ -78,6 +82,14 @@ class Watched:
         table.add(traces)
         return table
 
+    def table(self, name: TableName) -> WatchedTable | None:
+        """What a change to this table means. None if it means nothing."""
+        table = self.tables.get(name)
+        if not self.everything or name.name.startswith(_LEDGER_TABLES):
+            return table
+        # Its keys still let a change of the document's own rows overtake the pass.
+        return replace(table, needs_pass=True) if table else WatchedTable(name.name, None)
+
     def notes(self) -> list[str]:
         notes = []
         for table in self.tables.values():
@@ -101,8 +113,8 @@ def parse_all(wanted: Wanted, backend: str, watched: Watched) -> list[Query]:
         watched.definitions.append(reading)
         if not query.is_understood:
             watched.everything = f"the tables behind {reading.setting} are not known"
-        if query.reads_the_clock:
-            watched.unwatched = f"{reading.setting} depends on the time, which no log shows"
+        if query.unlogged_input:
+            watched.unwatched = f"{reading.setting} depends on {query.unlogged_input}, which no log shows"
     return queries
 
 

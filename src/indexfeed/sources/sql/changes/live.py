@@ -1,11 +1,12 @@
 """`live = true`: turns the keys in a database's log into the ids of documents."""
 
+import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from itertools import islice
 
 from indexfeed.clients.sql.database import Database, each_row
-from indexfeed.clients.sql.logs.stream import Found, LogStream
+from indexfeed.clients.sql.logs.stream import LogEntry, LogStream
 from indexfeed.clients.sql.logs.tracing import KEY_MARK, Trace
 from indexfeed.clients.sql.logs.transaction import ChangedKeys
 from indexfeed.clients.sql.logs.watched import Reading, Wanted
@@ -13,14 +14,13 @@ from indexfeed.clients.sql.session import Row, render
 from indexfeed.clients.sql.statement import Keys, Statement
 from indexfeed.model.batches import batched
 from indexfeed.model.contracts.context import Context
-from indexfeed.model.contracts.live import Changed, Hint, StreamCheck, Untraced
+from indexfeed.model.contracts.live import SMALL_CHANGE, Changed, Hint, StreamCheck, Untraced
 from indexfeed.model.settings.base import Settings
 from indexfeed.sources.sql.plan.ranges import BOUNDS
 from indexfeed.sources.sql.plan.timestamps import EPOCH, stamped
 from indexfeed.sources.sql.rows.plain import id_or_nothing
 from indexfeed.sources.sql.settings import SqlSettings
 
-_SMALL = 100
 _KEYS_AT_ONCE = 200
 _MOST_IDS = 200_000
 
@@ -36,16 +36,16 @@ class LiveChanges:
         self._try_queries()
         return self._stream.inspect()
 
-    def follow(self) -> Generator[list[Hint], None, None]:
+    def follow(self, stop: threading.Event) -> Generator[list[Hint], None, None]:
         self._try_queries()
-        with closing(self._stream.follow()) as stream:
+        with closing(self._stream.follow(stop)) as stream:
             for found in stream:
                 yield self._hints(found)
 
-    def _hints(self, found: Sequence[Found]) -> list[Hint]:
+    def _hints(self, found: Sequence[LogEntry]) -> list[Hint]:
         """Small changes are merged, so that they are stored and looked up together."""
         hints: list[Hint] = [one for one in found if not isinstance(one, ChangedKeys)]
-        small: dict[bool, list[Changed]] = {}
+        small: dict[tuple[bool, bool], list[Changed]] = {}
         for one in found:
             if not isinstance(one, ChangedKeys):
                 continue
@@ -54,11 +54,14 @@ class LiveChanges:
                 hints.append(Untraced(f"a change of {one.trace.through} concerns more than {_MOST_IDS:,} documents"))
                 continue
             ids = list(filter(None, map(id_or_nothing, keys)))
-            changed = Changed(ids, (), one.are_deletes, max(one.among, len(ids)), one.age)
-            (small.setdefault(one.are_deletes, []) if changed.among < _SMALL else hints).append(changed)
-        for are_deletes, some in small.items():
+            is_loose = one.trace.is_compared and any(type(part) is str for key in keys for part in key)
+            changed = Changed(ids, (), one.are_deletes, max(one.among, len(ids)), one.age, is_loose)
+            (small.setdefault((one.are_deletes, is_loose), []) if changed.among < SMALL_CHANGE else hints).append(
+                changed
+            )
+        for (are_deletes, is_loose), some in small.items():
             ids = list(dict.fromkeys(id for one in some for id in one.ids))
-            hints.append(Changed(ids, (), are_deletes, 1, max(one.age for one in some)))
+            hints.append(Changed(ids, (), are_deletes, 1, max(one.age for one in some), is_loose))
         return hints
 
     def _keys_through(self, table: str, values: Sequence[Row]) -> list[Row] | None:
@@ -101,7 +104,9 @@ class LiveChanges:
         if listing.is_call or settings.ranges:
             return Wanted([reading._replace(key=()) for reading in readings], {}, settings.publication)
         traces = {
-            table: Trace(tuple(trace.columns), through=table if trace.has_query else "")
+            table: Trace(
+                tuple(trace.columns), is_compared=not trace.has_query, through=table if trace.has_query else ""
+            )
             for table, trace in settings.trace.items()
         }
         return Wanted(readings, traces, settings.publication)

@@ -1,8 +1,10 @@
 """Reads the rows of some ids. An id is text, so it is first turned back into the values of its key."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 from uuid import UUID
 
 from indexfeed.clients.sql.database import Database
@@ -19,14 +21,22 @@ from indexfeed.sources.sql.rows.plain import id_or_nothing
 _KEYS_AT_ONCE = 200
 
 
+_ODD_DATE = re.compile(r"-?infinity|\d{5,}-.*|0000-.*|\d{4}-\d\d-\d\d.* BC|\d{4}-(?:00-\d\d|\d\d-00).*")
+
+
+def _moment(read: Callable[[str], date], text: str) -> date | str:
+    """A date that Python cannot hold is in its id as the database writes it."""
+    return text if _ODD_DATE.fullmatch(text) else read(text)
+
+
 _READERS: dict[str, Callable[[str], object]] = {
     "int": int,
     "bool": {"True": True, "False": False}.__getitem__,
     "Decimal": Decimal,
     "UUID": UUID,
     "bytes": bytes.fromhex,
-    "date": date.fromisoformat,
-    "datetime": datetime.fromisoformat,
+    "date": partial(_moment, date.fromisoformat),
+    "datetime": partial(_moment, datetime.fromisoformat),
 }
 
 
@@ -76,11 +86,7 @@ class ById:
         try:
             key = tuple(_READERS.get(kind, str)(part) for kind, part in zip(types, parts, strict=True))
         except (ValueError, KeyError, ArithmeticError):
-            # A date such as infinity is written as the database writes it.
-            is_odd_date = len(parts) == len(types) and any(
-                part.lstrip("-") == "infinity" or part.startswith("0000-") for part in parts
-            )
-            return tuple(parts) if is_odd_date else None
+            return None
         limit = 2**63 if self._database.backend == "sqlite" else 10**38
         return None if any(type(part) is int and not -limit <= part < limit for part in key) else key
 

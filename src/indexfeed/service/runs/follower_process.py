@@ -20,7 +20,7 @@ _SILENT_SECONDS = 120
 log = logging.getLogger(__name__)
 
 
-class Following:
+class FollowerProcess:
     """For the scheduler's thread. Any thread may read `is_starting`."""
 
     def __init__(self) -> None:

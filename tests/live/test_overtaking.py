@@ -257,3 +257,21 @@ def test_a_run_whose_hints_cannot_be_written_ends_so_that_the_follower_takes_ove
         postgres_shop.sql("DELETE FROM reader WHERE name = 'bob'")
         assert run.result(30).status == "failed"
         view.finds([], "bob")
+
+
+@pytest.mark.parametrize("behind", ["edits", "run"])
+def test_a_loss_that_needs_a_pass_waits_for_no_fetch(postgres_shop, monkeypatch, behind):
+    postgres_shop.sql("CREATE VIEW seen AS SELECT * FROM reader")
+    postgres_shop.source["children"]["readers"]["query"] = "SELECT * FROM seen WHERE article IN (:ids)"
+    postgres_shop.source["query"] += " AND id IN (SELECT article FROM seen)"
+    with following(postgres_shop.write()) as view:
+        slow = {
+            "edits": lambda: postgres_shop.sql("UPDATE article SET content = 'toasted'"),
+            "run": lambda: view.job.sync(full=True),
+        }
+        with stalled(monkeypatch, "fetch", slow[behind]):
+            postgres_shop.sql("DELETE FROM reader WHERE name = 'bob'")
+            view.finds([], "bob")
+            view.finds([1, 3])
+        view.settles()
+        view.converges()

@@ -3,6 +3,7 @@
 import signal
 import threading
 import time
+from contextlib import contextmanager
 
 import psycopg
 import pytest
@@ -22,6 +23,17 @@ def ask(shop, query):
 
 def slots(shop):
     return ask(shop, "SELECT temporary FROM pg_replication_slots WHERE database = current_database()")
+
+
+@contextmanager
+def spawned(shop):
+    """It is killed at the end."""
+    with shop.spawn("sync", "--follow") as follower:
+        try:
+            assert any(line.startswith("following sources.articles") for line in follower.stderr)
+            yield follower
+        finally:
+            follower.kill()
 
 
 def missing_steps(shop):
@@ -79,19 +91,16 @@ def test_check_prints_the_grant_that_mysql_lacks_and_it_is_enough(binlog_shop):
 
 
 def test_a_killed_follower_leaves_no_slot_and_shows_as_stopped(postgres_shop):
-    with postgres_shop.spawn("sync", "--follow") as follower:
-        assert follower.stderr.readline().startswith("following sources.articles")
+    with spawned(postgres_shop):
         assert slots(postgres_shop) == [(True,)]
-        assert postgres_shop.json("status")["sources"]["articles"]["live"]["state"] == "following"
+        until(lambda: postgres_shop.json("status")["sources"]["articles"]["live"]["state"] == "following")
         assert "by another process already" in postgres_shop.error("sync", "--follow", status=1)
-        follower.kill()
     until(lambda: not slots(postgres_shop))
     assert postgres_shop.json("status")["sources"]["articles"]["live"]["state"] == "stopped"
 
 
 def test_ctrl_c_ends_it_cleanly(postgres_shop):
-    with postgres_shop.spawn("sync", "--follow") as follower:
-        follower.stderr.readline()
+    with spawned(postgres_shop) as follower:
         follower.send_signal(signal.SIGINT)
         assert follower.wait(30) == 130
         assert "articles" in follower.stdout.read() and "Traceback" not in follower.stderr.read()
@@ -220,3 +229,30 @@ def test_a_follower_that_stops_while_its_slot_is_being_made_leaves_none(postgres
         until(lambda: slots(postgres_shop))
         followers.close()
         until(lambda: not slots(postgres_shop), 10)
+
+
+def test_the_statements_for_several_sources_can_be_pasted_together(tmp_path, logged_postgres):
+    shop = with_grants(Shop(tmp_path, logged_postgres.new_database()))
+    shop.sql("DROP PUBLICATION indexfeed; CREATE TABLE memo (id INTEGER PRIMARY KEY)")
+    plain = {**shop.source, "children": {}, "acl": "public"}
+    shop.job["sources"] |= {"copies": plain, "memos": {**plain, "query": "SELECT id FROM memo"}}
+    parts = shop.json("check", status=2)["parts"].values()
+    shop.sql("".join(note for part in parts for note in part["notes"] if note.startswith("  ")))
+    assert shop.json("check")["status"] == "ok"
+
+
+def test_followers_leave_some_slots_to_others(postgres_shop):
+    postgres_shop.job["sources"] |= {f"copy{number}": postgres_shop.source for number in range(9)}
+    parts = postgres_shop.json("check", status=2)["parts"]
+    assert (
+        "SET max_replication_slots" in str(parts["sources.copy8.live"])
+        and parts["sources.copy6.live"]["status"] == "ok"
+    )
+    followers = Followers()
+    try:
+        followers.apply(JobFile(postgres_shop.write()))
+        until(lambda: all(one.has_tried.is_set() for one in followers.all))
+        assert len(slots(postgres_shop)) == 8
+        assert sum("too few slots for others" in (one.state.error or "") for one in followers.all) == 2
+    finally:
+        followers.close()

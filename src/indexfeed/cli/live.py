@@ -39,15 +39,20 @@ def follow(call: Invocation, sources: tuple[str, ...], every: str | None) -> int
     from indexfeed.sync.control.allocator import keep_little_in_reserve
 
     stop, printing, stdout = threading.Event(), threading.Lock(), sys.stdout
+    errors: dict[str, str | None] = {}
 
     def show(report: "Report", reason: str | None) -> None:
         """After the first runs, only those that have something to tell."""
         has_written = report.added or report.updated or report.acl_updated or report.deleted
         if report.interrupted or (reason and not has_written and report.status == "ok" and not call.verbose):
             return
+        names, error = ", ".join(report.sources), report.first_error()
+        is_repeat, errors[names] = error and errors.get(names) == error, error
+        if is_repeat and not has_written and not call.verbose:
+            return
         with printing, redirect_stdout(stdout):
             if reason:
-                output.notice(f"{', '.join(report.sources)}: a whole pass was made, as {reason}")
+                output.notice(f"{names}: a whole pass, as {reason}")
             summarise(call, report)
             stdout.flush()
 

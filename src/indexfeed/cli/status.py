@@ -45,7 +45,8 @@ def status(
         if live:
             colour = {"ok": "green", "partial": "yellow", "failed": "red"}[live.health]
             why = f"; {live.reason}" if live.reason else ""
-            output.line(f"{name} is live: ", output.text(live.state, colour), f", lag {live.lag:.1f}s{why}")
+            lag = "" if live.state == "stopped" else f", lag {live.lag:.1f}s"
+            output.line(f"{name} is live: ", output.text(live.state, colour), lag, why)
     if found.without_vectors is not None:
         output.line(f"documents that wait for their vectors: {found.without_vectors:,}")
     for name, one in found.sources.items():

@@ -39,6 +39,7 @@ class Ledger:
         self.path = path
         """The ledger's file, if it has one. A temporary ledger or a copy has the path of the real one."""
         self._database = database
+        self._file = _identity(path)
         self.facts = KeyValueStore(database, "job", "fact")
         self.ocr_texts = KeyValueStore(database, "ocr", "text")
         self.history = History(database)
@@ -47,6 +48,11 @@ class Ledger:
         self.transaction = database.write
         self.renames = Renames(database, self.memberships)
         self.live = LiveBoard(database)
+
+    def require_same_file(self) -> None:
+        """For a process that keeps it open. SQLite would go on writing to a file that has been deleted or replaced."""
+        if _identity(self.path) != self._file:
+            raise LedgerError(f"the ledger at {self.path} was deleted or replaced, and is opened again")
 
     def inbox(self, source: str) -> Inbox:
         return Inbox(self._database, f"hints.{source}")
@@ -222,6 +228,14 @@ def _temporary() -> Iterator[Database]:
         with database.write() as connection:
             tables.metadata.create_all(connection)
         yield database
+
+
+def _identity(path: Path | None) -> tuple[int, int] | None:
+    try:
+        status = path and path.stat()
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if status else None
 
 
 def _pragmas(database: Database, *pragmas: str) -> None:

@@ -107,8 +107,9 @@ def check(components: Components, only: str | None = None) -> Check:
         )  # alone, a source goes by their last answers
         for name in components.file.sources:
             attempt(f"sources.{name}", partial(_source, components, trial, name))
+    planned: set[str] = set()
     for section in components.file.live_sections():
-        attempt(f"{section.place}.live", partial(_stream, components, section), of=section.place)
+        attempt(f"{section.place}.live", partial(_stream, components, section, planned), of=section.place)
     result.status = worst(part.status for part in result.parts.values())
     return result
 
@@ -136,8 +137,8 @@ def _directory(components: Components, name: str, part: PartCheck) -> None:
         raise refusal
 
 
-def _stream(components: Components, section: Section, part: PartCheck) -> None:
-    found = components.followed(section).inspect_stream()
+def _stream(components: Components, section: Section, planned: set[str], part: PartCheck) -> None:
+    found = components.followed(section).inspect_stream(planned)
     part.notes += found.notes
     if found.missing:
         part.notes += ["to follow it, this is missing:", *(f"  {step}" for step in found.missing)]

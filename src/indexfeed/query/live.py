@@ -34,7 +34,7 @@ def live_statuses(components: Components) -> dict[str, LiveStatus]:
     ledger, sections = components.ledger, components.file.live_sections()
     if not sections:
         return {}
-    states, wanted = ledger.live.states(), ledger.live.wanted_passes()
+    states, wanted, outcomes = ledger.live.states(), ledger.live.wanted_passes(), ledger.history.outcomes()
     found = {}
     for section in sections:
         place, state = section.place, states.get(section.place, FollowerState())
@@ -42,6 +42,8 @@ def live_statuses(components: Components) -> dict[str, LiveStatus]:
         if place.startswith("sources."):
             inbox = ledger.inbox(section.name)
             lag, state.error = max(lag, inbox.lag()), state.error or inbox.error
+        if place in wanted and place in outcomes and outcomes[place].status == "failed":
+            state.error = state.error or outcomes[place].error
         waits_for = wanted[place].reason if place in wanted else None
         found[place] = _status(state, ledger.is_followed(place), round(lag, 3), waits_for)
     return found

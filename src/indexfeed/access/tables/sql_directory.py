@@ -43,9 +43,9 @@ class SqlDirectory(Directory[SqlDirectorySettings], Followable):
             for found in stream:
                 yield [one for one in found if isinstance(one, Untraced | Unwatched)]
 
-    def inspect_stream(self) -> StreamCheck:
+    def inspect_stream(self, planned: set[str]) -> StreamCheck:
         with closing(Database(self.settings, self.context)) as database:
-            return self._log(database).inspect()
+            return self._log(database).inspect(planned)
 
     def _log(self, database: Database) -> "LogStream":
         require_log(database, self.context)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from pydantic import Field
 
 from indexfeed.model.contracts.outcomes import Missing, ScanOutcome
-from indexfeed.model.settings.base import Duration, Settings
+from indexfeed.model.settings.base import PositiveDuration, Settings
 
 SMALL_CHANGE = 100
 """Changes of fewer ids are all equally urgent."""
@@ -78,7 +78,7 @@ class LiveSettings(Settings):
     # Excluded from dumps, so that switching it on keeps the stored cursors and checksums.
     live: bool = Field(default=False, exclude=True)
     """Have `sync --follow` and `serve` apply each change as it happens."""
-    fallback_interval: Duration = Field(default="30s", validate_default=True, exclude=True)
+    fallback_interval: PositiveDuration = Field(default="30s", validate_default=True, exclude=True)
     """With `live`: the time between ordinary passes while changes cannot be followed."""
 
 
@@ -95,5 +95,8 @@ class Followable(ABC):
         """
 
     @abstractmethod
-    def inspect_stream(self) -> StreamCheck:
-        """For `check`. It changes nothing."""
+    def inspect_stream(self, planned: set[str]) -> StreamCheck:
+        """For `check`. It changes nothing.
+
+        All of a job's streams get the same `planned`, in which each may note what it needs, so that none asks twice.
+        """

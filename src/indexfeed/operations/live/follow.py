@@ -23,6 +23,7 @@ from indexfeed.sync.run import select
 
 _TICK_SECONDS = 0.25
 _CONNECT_SECONDS = 10
+_RETRY_SECONDS = 5
 _REST = ""
 """In place of a name, for the one run of all the sources that are not live."""
 
@@ -53,6 +54,8 @@ class FollowCommand:
         self._pacing = PassPacing()
         self._runs: dict[str, threading.Thread] = {}
         self._last_start: dict[str, float] = {}
+        self._rest_file: JobFile | None = None
+        """Under which the sources that are not live were last synced."""
         self._enrichment = Enrichment(stop)
 
     def run(self) -> None:
@@ -72,7 +75,7 @@ class FollowCommand:
                     self._go_on()
                 except LedgerError as error:
                     log.warning("%s", describe(error))
-                    self._stop.wait(5)
+                    self._stop.wait(_RETRY_SECONDS)
 
     def _begin(self, file: JobFile) -> None:
         self._followers.apply(file)
@@ -80,6 +83,11 @@ class FollowCommand:
         for follower in self._followers.all:
             while not follower.has_tried.wait(0.05) and time.monotonic() < deadline and not self._stop.is_set():
                 pass
+            if not follower.has_tried.is_set() and not self._stop.is_set():
+                place = follower.section.place
+                log.warning(
+                    "%s: its stream is not open yet, perhaps because of a long transaction; passes go on", place
+                )
             if follower.is_busy:
                 raise LedgerError(f"{follower.section.place} is being followed by another process already")
         live = self._live_sources(file)
@@ -97,7 +105,7 @@ class FollowCommand:
                 for thread in list(self._runs.values()):
                     thread.join()
                 raise JobError(f"{follower.section.place} cannot be followed until the above has been set up")
-        if not self._stop.is_set():
+        if not self._stop.wait(_TICK_SECONDS):  # in which the followers publish their state
             self._hooks.ready([follower.section.place for follower in self._followers.all])
 
     def _go_on(self) -> None:
@@ -106,6 +114,7 @@ class FollowCommand:
         self._followers.apply(file)
         with open_components(file, create=True) as components:
             while self._watched.file is file and not self._stop.wait(_TICK_SECONDS):
+                components.ledger.require_same_file()
                 self._step(components)
 
     def _step(self, components: Components) -> None:
@@ -118,7 +127,9 @@ class FollowCommand:
                 if name in due:
                     self._pacing.started(name, due[name].token)
                 self._start(name, (name,), due[name].reason if name in due else "it was due")
-        if self._every and self._is_time(_REST, self._every, file) and not self._is_running(_REST):
+        if file is not self._rest_file and not self._is_running(_REST):  # a source may have left, or have a new acl
+            self._start_rest(components, "the job file has changed")
+        elif self._every and self._is_time(_REST, self._every, file) and not self._is_running(_REST):
             self._start_rest(components, "it was due")
         self._enrichment.step(components, sum(follower.state.written for follower in self._followers.all))
 
@@ -134,10 +145,14 @@ class FollowCommand:
 
     def _start_rest(self, components: Components, reason: str | None) -> None:
         live = self._live_sources(components.file)
-        rest = tuple(name for name in select(components, Options(self._names)) if name not in live)
-        self._last_start[_REST] = time.time()
-        if rest or not live:
-            self._start(_REST, rest or self._names, reason)
+        known = dict.fromkeys([*components.file.sources, *components.ledger.sources(), *components.file.directories])
+        chosen = [name for name in known if name in self._names or not self._names]
+        rest = tuple(
+            name for name in chosen if name not in live and (not live or name not in components.file.directories)
+        )
+        self._last_start[_REST], self._rest_file = time.time(), components.file
+        if rest:
+            self._start(_REST, rest, reason)
 
     def _start(self, key: str, names: tuple[str, ...], reason: str | None) -> None:
         def sync() -> None:
@@ -145,6 +160,8 @@ class FollowCommand:
                 self._hooks.report(self._hooks.sync(self._watched.file, Control(self._stop), Options(names)), reason)
             except IndexfeedError as error:
                 log.warning("%s", describe(error))
+                if key == _REST and isinstance(error, LedgerError) and not self._stop.wait(_RETRY_SECONDS):
+                    self._rest_file = None  # another process had them, so it is tried again
             finally:
                 self._pacing.ended(key)
                 self._enrichment.run_ended()

@@ -13,6 +13,7 @@ from contextlib import closing, suppress
 from msgspec.structs import replace
 
 from indexfeed.job.components import Components, open_components
+from indexfeed.job.file.inputs import InputFiles
 from indexfeed.job.file.job_file import JobFile, Section
 from indexfeed.ledger.live.board import FollowerState
 from indexfeed.ledger.live.inbox import Chunk, Inbox, chunks_of
@@ -47,6 +48,9 @@ class Follower:
         """Set once the stream has connected or failed. A pass that begins after that leaves no gap."""
         self._file = file
         self._is_source = section.place.startswith("sources.")
+        self._inputs = InputFiles(file, section)
+        self._renewals = 0
+        """Grows when a session's components are out of date."""
         self._stop = threading.Event()
         self._errors: dict[str, str] = {}
         """By the part that has failed."""
@@ -97,6 +101,10 @@ class Follower:
         board, place = components.ledger.live, self.section.place
         published, last_pass = FollowerState(), time.monotonic()
         while True:
+            components.ledger.require_same_file()
+            if self._inputs.have_changed():
+                self._renewals += 1
+                board.want_pass(place, "a file that the job names has changed")
             state = replace(self.state, beat=published.beat, error=next(iter(self._errors.copy().values()), None))
             is_time = time.time() - published.beat >= _BEAT_SECONDS
             if state != published or is_time:
@@ -190,6 +198,7 @@ class Follower:
     def _apply_hints(self, components: Components, inbox: Inbox, end: threading.Event) -> None:
         """One session, if no run is writing the source."""
         ledger, name, before = components.ledger, self.section.name, self.state.written
+        renewals = self._renewals
         with writing_between_runs(ledger, name) as is_mine:
             if not is_mine:
                 end.wait(_WAITING_SECONDS)
@@ -197,7 +206,7 @@ class Follower:
             with open_session(components, name, inbox, Control(end), finishes=lambda: False) as session:
                 if session.needs_pass:
                     ledger.live.want_pass(self.section.place, session.needs_pass)
-                while not end.wait(_TICK_SECONDS) and not session.is_over():
+                while not end.wait(_TICK_SECONDS) and renewals == self._renewals and not session.is_over():
                     session.tend()
                     self.state.written = before + session.worker.written
                     if session.worker.error:  # new components may mend it, as after a change of columns

@@ -16,6 +16,7 @@ from indexfeed.sync.access.principals import keep_principals
 from indexfeed.sync.access.renaming import note_renames, note_source_renames, renames_in
 from indexfeed.sync.control.locking import is_writing_awaited
 from indexfeed.sync.control.options import Control, Options
+from indexfeed.sync.deliver.markers import in_step
 from indexfeed.sync.finish.summary import write_summary
 from indexfeed.sync.live.hint_worker import HintWorker
 from indexfeed.sync.source_run import SourceRun
@@ -23,6 +24,7 @@ from indexfeed.sync.source_run import SourceRun
 _LONGEST_SECONDS = 900
 """Its components have cached aliases, accounts and the like, which are then read again."""
 _CRAWL_SECONDS = 5
+_TARGET_SECONDS = 5
 _SUMMARY_SECONDS = 1
 _SUMMARY_SHARE = 0.01
 """Counting a source's items holds up its hints, so it takes no more of the time than this."""
@@ -52,6 +54,7 @@ class Session:
         self._noted = self._summed_up = 0
         """How many documents had been written at the last look, and at the last summary."""
         self._next_summary = 0.0
+        self._next_look_at_target = time.monotonic() + _TARGET_SECONDS
 
     def tend(self) -> None:
         """Call this often. It raises what has stopped the worker, and does what has to follow its writes."""
@@ -67,6 +70,12 @@ class Session:
         age = time.monotonic() - self._started
         if age > _LONGEST_SECONDS or (components.crawled and self._noted and age > _CRAWL_SECONDS):
             return True
+        if time.monotonic() >= self._next_look_at_target:
+            self._next_look_at_target = time.monotonic() + _TARGET_SECONDS
+            state = self._ledger.state
+            if state.marker and not in_step(state, components.target.markers().get(self._ledger.name)):
+                # Unless a commit has come between, the index was wiped or replaced. The next session finds that out.
+                return state is self._ledger.state
         return is_writing_awaited(ledger, self._ledger.name) or ledger.memberships.edition() != self._memberships
 
     def _sum_up(self) -> None:

@@ -5,7 +5,7 @@ import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field, StrictInt
+from pydantic import BeforeValidator, Field
 from starlette.concurrency import run_in_threadpool
 
 from indexfeed.job.components import Components
@@ -103,8 +103,14 @@ async def push(
     return answer(pushing.Receipt("stored", len(body.documents), len(body.deletes)), 202)
 
 
+def _as_text(id: object) -> object:
+    return str(id) if type(id) is int else id
+
+
 class RefreshRequest(Body):
-    ids: list[Text | StrictInt] = Field(min_length=1, max_length=MAX_IDS)
+    ids: list[Annotated[Text, BeforeValidator(_as_text, json_schema_input_type=str | int)]] = Field(
+        min_length=1, max_length=MAX_IDS
+    )
 
 
 @router.post("/api/v1/sources/{name}/refresh", **gives(Refreshed, 200, 202))
@@ -116,7 +122,7 @@ async def refresh(
 ) -> Response:
     """Reads these items from the source again. The status is 200 once the index has them, and otherwise 202."""
     deadline = time.monotonic() + wait
-    request = await run_in_threadpool(_ask_for, service, name, list(map(str, body.ids)))
+    request = await run_in_threadpool(_ask_for, service, name, body.ids)
     error = None
     while time.monotonic() < deadline and not error and not service.closing.is_set():
         await asyncio.sleep(_LOOK_SECONDS)

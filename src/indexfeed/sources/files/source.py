@@ -47,7 +47,7 @@ class FilesSource(Source[FilesSettings], LooksUp, Followable):
     def follow(self, stop: threading.Event) -> Generator[list[Hint], None, None]:
         return follow_folders(self.settings, self.context)
 
-    def inspect_stream(self) -> StreamCheck:
+    def inspect_stream(self, planned: set[str]) -> StreamCheck:
         return inspect_folders(self.settings, self.context)
 
     def fetch(self, entries: Sequence[Entry]) -> Iterator[FetchOutcome]:

@@ -126,8 +126,8 @@ class SqlSource(Source[SqlSettings], ChangeFeed, LooksUp, Followable):
     def follow(self, stop: threading.Event) -> Generator[list[Hint], None, None]:
         return self._live().follow(stop)
 
-    def inspect_stream(self) -> StreamCheck:
-        return self._live().inspect()
+    def inspect_stream(self, planned: set[str]) -> StreamCheck:
+        return self._live().inspect(planned)
 
     def close(self) -> None:
         if self._database:

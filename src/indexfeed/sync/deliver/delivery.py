@@ -122,6 +122,10 @@ class Delivery:
             self._changed.notify_all()
 
     @property
+    def is_working(self) -> bool:
+        return bool(self._queue or self._running)
+
+    @property
     def has_room(self) -> bool:
         """Whether a worker would take a task at once."""
         with self._changed:

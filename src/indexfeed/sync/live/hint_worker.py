@@ -25,6 +25,7 @@ from indexfeed.sync.deliver.steps import Steps
 from indexfeed.sync.deliver.work import Work
 from indexfeed.sync.live.choosing import Chooser
 from indexfeed.sync.live.looking_up import Answer, look_up
+from indexfeed.sync.live.scout import Scout
 from indexfeed.sync.live.triage import Triage
 from indexfeed.sync.scan.compare import Change, acl_digest
 from indexfeed.sync.scan.pass_context import PassContext
@@ -83,6 +84,10 @@ class HintWorker:
     def running(self, finishes: Callable[[], bool]) -> Iterator[None]:
         """If `finishes` says so at the end, that waits until the inbox is empty. Raises what has stopped the thread."""
         self._start()
+        is_in_run = self._run_steps is not None
+        scout = Scout(self._context, self._components.home.live, self._inbox, is_in_run, self._is_fetching)
+        if self._is_live and self._components.ledger is self._components.home:
+            scout.start()
         try:
             yield
             if finishes():
@@ -91,6 +96,7 @@ class HintWorker:
                 self._finishes_until = time.time_ns()
         finally:
             self._end()
+            scout.stop()
         self.check()
 
     @contextmanager
@@ -245,6 +251,9 @@ class HintWorker:
             self._large_edits.add(names[0])
         resend = self._context.resend
         self._delivery.submit(ids, self._context.work.changed(edits, resend), resend, landed)
+
+    def _is_fetching(self) -> bool:
+        return self._context.delivery.is_working or self._delivery.is_working
 
     def _editing_now(self) -> set[str]:
         return self._delivery.busy(self._editing)

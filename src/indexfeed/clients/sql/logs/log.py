@@ -22,6 +22,8 @@ class ChangeLog(ABC):
         self.watched = Watched()
         """What `transactions` looks for. It may be replaced meanwhile."""
         self.schema_may_differ = threading.Event()
+        self.planned: set[str] | None = None
+        """In `check`: what the job's earlier streams need."""
         self._url = url
         self._context = context
 
@@ -30,7 +32,7 @@ class ChangeLog(ABC):
         """Asks the catalog."""
 
     @abstractmethod
-    def try_to_open(self) -> list[str]:
+    def try_to_open(self, watched: Watched) -> list[str]:
         """For `check`: what is missing, of what only an attempt shows."""
 
     @abstractmethod

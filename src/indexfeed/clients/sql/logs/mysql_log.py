@@ -47,7 +47,9 @@ class MysqlLog(ChangeLog):
         self._views = sorted(catalog.views)
         return watched
 
-    def try_to_open(self) -> list[str]:
+    def try_to_open(self, watched: Watched) -> list[str]:
+        if not watched.is_possible:
+            return []
         with self._errors("its log cannot be opened"):
             try:
                 self._opened().close()
@@ -58,7 +60,7 @@ class MysqlLog(ChangeLog):
         return []
 
     def open(self, stop: threading.Event) -> None:
-        if missing := self.try_to_open():
+        if missing := self.try_to_open(self.watched):
             raise self._context.error("live", f"needs this first: {missing[0]}")
         with self._errors("its log cannot be opened"):
             self._stream = self._opened()

@@ -11,6 +11,7 @@ from indexfeed.clients.sql.session import Row, quote
 from indexfeed.model.contracts.context import Secrets
 
 _FIRST_USER_OID = 16384
+_ALL_TABLES = "*"
 _NOT_LOGGED = {"m": "a materialized view", "f": "a foreign table", "S": "a sequence"}
 _SERVER = """
     SELECT current_setting('wal_level'), quote_ident(rolname), quote_ident($1),
@@ -96,7 +97,11 @@ class _Relation(NamedTuple):
 class PostgresCatalog:
     """Use it for one call of `resolve`."""
 
-    def __init__(self, connection: psycopg.Connection[Row], wanted: Wanted, context: Secrets) -> None:
+    def __init__(
+        self, connection: psycopg.Connection[Row], wanted: Wanted, context: Secrets, planned: set[str] | None
+    ) -> None:
+        """`planned` is as for `ChangeLog`."""
+        self._planned = set() if planned is None else planned
         self._connection = connection
         self._wanted = wanted
         self._context = context
@@ -197,9 +202,15 @@ class PostgresCatalog:
         left_out = self._left_out(relations, published)
         self._check_identities(relations)
         if not found:
-            tables = f"TABLE {', '.join(left_out)}" if left_out and not watched.everything else "ALL TABLES"
-            watched.missing.append(f"CREATE PUBLICATION {publication} FOR {tables};")
             watched.is_possible = False
+            if not self._is_new(name, ""):
+                self._add_tables(publication, left_out)
+            elif left_out and not watched.everything:
+                tables = ", ".join(table for table in left_out if self._is_new(name, table))
+                watched.missing.append(f"CREATE PUBLICATION {publication} FOR TABLE {tables};")
+            else:
+                self._is_new(name, _ALL_TABLES)
+                watched.missing.append(f"CREATE PUBLICATION {publication} FOR ALL TABLES;")
             return
         [(has_all_tables, has_all_actions, _)] = found
         if watched.everything and not has_all_tables:
@@ -209,13 +220,30 @@ class PostgresCatalog:
                 f"ALTER PUBLICATION {publication} SET (publish = 'insert, update, delete, truncate');"
             )
             watched.unwatched = f"the publication {name} leaves out some kinds of change"
-        for one in relations:
-            if published.get(one.key):  # a list of columns hides no change, as that only leaves out values
+        for one in relations:  # a row filter hides changes, and a list of columns only values
+            if published.get(one.key) and self._is_new(name, f"without {one.label}"):
                 watched.missing.append(f"ALTER PUBLICATION {publication} DROP TABLE {one.label};")
                 left_out.append(one.label)
         if left_out:
-            watched.missing.append(f"ALTER PUBLICATION {publication} ADD TABLE {', '.join(left_out)};")
+            self._add_tables(publication, left_out)
             watched.unwatched = f"the publication {name} leaves out all or part of {', '.join(left_out)}"
+
+    def _add_tables(self, publication: str, labels: Sequence[str]) -> None:
+        name = self._wanted.publication
+        tables = ", ".join(table for table in labels if self._is_new(name, table))
+        if tables and self._mark(name, _ALL_TABLES) not in self._planned:
+            self._watched.missing.append(f"ALTER PUBLICATION {publication} ADD TABLE {tables};")
+
+    def _is_new(self, publication: str, table: str) -> bool:
+        """Notes that a statement will publish this table, or for "" make the publication. False if one does already."""
+        mark = self._mark(publication, table)
+        is_new = mark not in self._planned
+        self._planned.add(mark)
+        return is_new
+
+    def _mark(self, publication: str, table: str) -> str:
+        server = self._connection.info
+        return ascii([server.host, server.port, server.dbname, publication, table])
 
     def _left_out(self, relations: Sequence[_Relation], published: dict[TableName, bool]) -> list[str]:
         """A partitioned table is published either under its own name or under those of its partitions."""

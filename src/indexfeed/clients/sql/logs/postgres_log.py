@@ -9,9 +9,10 @@ import selectors
 import struct
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 
 import psycopg
@@ -42,7 +43,14 @@ _SETUP = [
     f"SET wal_sender_timeout = '{_SILENT_SECONDS}s'",
 ]
 _SETUP_SINCE_14 = ["SET logical_decoding_work_mem = '1MB'"]
-_FREE_SLOTS = "SELECT current_setting('max_replication_slots')::int, count(*) FROM pg_replication_slots"
+_SPARE_SLOTS = 2
+_ROOM = """
+    SELECT current_setting('max_replication_slots')::int, current_setting('max_wal_senders')::int, count(*),
+        (SELECT count(*) FROM pg_stat_replication), count(*) FILTER (WHERE slot_name ~ '^indexfeed_')
+    FROM pg_replication_slots
+"""
+_opening: defaultdict[tuple[str | None, int | None], threading.Lock] = defaultdict(threading.Lock)
+"""By server. Followers that counted the free slots at the same moment could take them all."""
 
 
 class PostgresLog(ChangeLog):
@@ -52,26 +60,34 @@ class PostgresLog(ChangeLog):
     def resolve(self, wanted: Wanted) -> Watched:
         self._publication = wanted.publication
         with self._errors("its catalog cannot be read"):
-            return PostgresCatalog(self._connection, wanted, self._context).resolve()
+            return PostgresCatalog(self._connection, wanted, self._context, self.planned).resolve()
 
-    def try_to_open(self) -> list[str]:
+    def try_to_open(self, watched: Watched) -> list[str]:
+        assert self.planned is not None
+        mark = f"slot on {self._url.host}:{self._url.port} "
+        followers = 1 + sum(one.startswith(mark) for one in self.planned)
+        self.planned.add(f"{mark}{followers}")
         with self._errors("its log cannot be opened"):
-            self._connect(replication="database").close()
-            [(most, used)] = self._connection.execute(_FREE_SLOTS).fetchall()
-            is_ours = self._connection.execute(
-                "SELECT FROM pg_replication_slots WHERE slot_name ~ '^indexfeed_'"
-            ).rowcount
-        if used < most or is_ours:
-            return []
-        return [f"ALTER SYSTEM SET max_replication_slots = {most + 10}; /* and restart the server */"]
+            missing = self._lack_of_room(followers, besides_ours=True)
+            if watched.is_possible and not missing:
+                self._connect(replication="database").close()
+        return missing
 
     def open(self, stop: threading.Event) -> None:
         slot, names = f"indexfeed_{secrets.token_hex(8)}", quote(self._publication).replace("'", "''")
-        with self._errors("its log cannot be opened"), ExitStack() as on_error:
+        with (
+            self._errors("its log cannot be opened"),
+            ExitStack() as on_error,
+            _opening[self._url.host, self._url.port],
+        ):
+            if missing := self._lack_of_room(1, besides_ours=False):
+                raise psycopg.OperationalError(f"it would leave too few slots for others; {' '.join(missing)}")
             connection = self._replication = on_error.enter_context(closing(self._connect(replication="database")))
             streams = connection.info.server_version >= 140000
             for statement in _SETUP + (_SETUP_SINCE_14 if streams else []):
                 connection.execute(statement.encode())
+            with suppress(psycopg.Error):  # so that the server notices if we are killed. Not every one can
+                connection.execute("SET client_connection_check_interval = '2s'")
             _create_slot(connection, slot, stop)
             version = "proto_version '2', streaming 'on'" if streams else "proto_version '1'"
             start = f"START_REPLICATION SLOT {slot} LOGICAL 0/0 ({version}, publication_names '{names}')"
@@ -122,6 +138,16 @@ class PostgresLog(ChangeLog):
     def close(self) -> None:
         if "_connection" in vars(self):
             self._connection.close()
+
+    def _lack_of_room(self, followers: int, besides_ours: bool) -> list[str]:
+        """The statements that would make room for that many more, and leave some for standbys and backups."""
+        [(slots, senders, used_slots, used_senders, ours)] = self._connection.execute(_ROOM).fetchall()
+        limits = [("max_replication_slots", slots, used_slots), ("max_wal_senders", senders, used_senders)]
+        return [
+            f"ALTER SYSTEM SET {name} = {most + followers + 10}; /* and restart the server */"
+            for name, most, used in limits
+            if used - (ours if besides_ours else 0) + followers > most - min(_SPARE_SLOTS, most // 5)
+        ]
 
     @cached_property
     def _connection(self) -> psycopg.Connection[Row]:

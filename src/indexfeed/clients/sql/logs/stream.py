@@ -1,5 +1,6 @@
 """Follows a database's log for a source or a directory."""
 
+import logging
 import threading
 import time
 from collections import deque
@@ -26,6 +27,8 @@ _ROWS_DECODED_AT_ONCE = 500
 _MOST_WAITING = 200_000
 _MOST_LARGE = 200
 
+logger = logging.getLogger(__name__)
+
 
 class LogStream:
     def __init__(self, database: Database, context: Context, wanted: Callable[[], Wanted]) -> None:
@@ -40,10 +43,11 @@ class LogStream:
         self._next_look = 0.0
         self._is_busy = False
 
-    def inspect(self) -> StreamCheck:
+    def inspect(self, planned: set[str]) -> StreamCheck:
         with closing(self._log) as log:
+            log.planned = planned
             watched = log.resolve(self._wanted())
-            missing = watched.missing + (log.try_to_open() if watched.is_possible else [])
+            missing = watched.missing + log.try_to_open(watched)
         return StreamCheck(watched.notes(), missing, watched.unwatched)
 
     def follow(self, stop: threading.Event) -> Generator[list[LogEntry], None, None]:
@@ -52,6 +56,8 @@ class LogStream:
         with closing(self._log) as log:
             try:
                 log.watched = self._resolved()
+                if log.watched.missing:
+                    logger.warning("%s: this is missing: %s", self._context.name, " ".join(log.watched.missing))
                 log.open(stop)
                 threading.Thread(target=self._read, args=(is_over,), daemon=True, name="indexfeed-log").start()
                 self._repeats = [deque() for _ in log.repeats]

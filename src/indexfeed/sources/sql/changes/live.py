@@ -32,9 +32,9 @@ class LiveChanges:
         self._database = database
         self._stream = LogStream(database, context, self._wanted)
 
-    def inspect(self) -> StreamCheck:
+    def inspect(self, planned: set[str]) -> StreamCheck:
         self._try_queries()
-        return self._stream.inspect()
+        return self._stream.inspect(planned)
 
     def follow(self, stop: threading.Event) -> Generator[list[Hint], None, None]:
         self._try_queries()

@@ -180,15 +180,19 @@ def test_two_followers_and_a_run_share_a_search_server(postgres_shop, request, k
     assert [source.notes for source in report.sources.values()] == [[], []]  # no marker was lost
 
 
-def test_a_run_under_earlier_settings_does_not_count_as_the_pass_for_new_ones(postgres_shop, monkeypatch):
+def test_a_run_of_other_sources_neither_delays_nor_undoes_new_settings(postgres_shop, monkeypatch):
     first = {**postgres_shop.source, "live": False, "query": "SELECT id, title FROM article WHERE id < 0"}
     postgres_shop.job["sources"] = {"first": first, "articles": postgres_shop.source}
     with following(postgres_shop.write()) as view:
-        with stalled(monkeypatch, "scan", view.job.sync):
+        with stalled(monkeypatch, "scan", view.job.sync) as run:
             postgres_shop.source["query"] += " AND id <> 2"
             postgres_shop.write()
-            until(lambda: view.statuses()["sources.articles"].lag > 1)
-        view.finds([1, 3])
+            view.finds([1, 3])
+            postgres_shop.source["acl"]["deny"] = ["user:bob"]
+            postgres_shop.write()
+            view.finds([], "bob")
+        assert (view.ids(), view.ids("bob")) == (["1", "3"], [])
+        assert "read again under the new ones" in run.result().sources["articles"].notes[0]
 
 
 def test_a_large_loss_is_held_although_it_comes_in_many_batches(postgres_shop):
@@ -275,3 +279,50 @@ def test_a_loss_that_needs_a_pass_waits_for_no_fetch(postgres_shop, monkeypatch,
             view.finds([1, 3])
         view.settles()
         view.converges()
+
+
+def test_a_sources_own_run_begins_again_when_its_acl_is_tightened(postgres_shop, monkeypatch):
+    with following(postgres_shop.write()) as view, stalled(monkeypatch, "scan", view.job.sync) as run:
+        postgres_shop.source["acl"]["deny"] = ["user:bob"]
+        postgres_shop.write()
+        view.finds([], "bob")
+        assert run.result(30).status == "ok"
+
+
+def test_a_run_does_not_bring_back_an_earlier_alias_table(postgres_shop, monkeypatch):
+    table = postgres_shop.folder / "aliases.csv"
+    table.write_text("from,to\nann,mallory\nbob,bob\ncy,cy\n")
+    first = {**postgres_shop.source, "live": False, "query": "SELECT id, title FROM article WHERE id < 0"}
+    postgres_shop.job["sources"] = {"first": first, "articles": postgres_shop.source}
+    postgres_shop.job["aliasers"] = [{"type": "table", "file": "aliases.csv"}]
+    with following(postgres_shop.write()) as view:
+        with stalled(monkeypatch, "scan", view.job.sync):
+            table.write_text("from,to\nann,annette\nbob,bob\ncy,cy\n")
+            view.finds([1], "annette")
+        assert (view.ids("annette"), view.ids("mallory")) == (["1"], [])
+
+
+def test_the_scout_holds_all_of_a_large_loss(postgres_shop, monkeypatch):
+    postgres_shop.sql(
+        "INSERT INTO article SELECT n, 'Roll', 'plain', 0 FROM generate_series(10000, 17999) n;"
+        "CREATE TABLE shut (since INTEGER PRIMARY KEY)"
+    )
+    postgres_shop.source["query"] += " AND NOT EXISTS (SELECT FROM shut WHERE id >= since)"
+    with following(postgres_shop.write()) as view:
+        with stalled(
+            monkeypatch, "fetch", lambda: postgres_shop.sql("UPDATE article SET title = 'Spelt' WHERE id = 1")
+        ):
+            postgres_shop.sql("INSERT INTO shut VALUES (14500)")  # 500 of them are on the ledger's first page
+            until(lambda: postgres_shop.json("status")["sources"]["articles"]["held"] >= 3000)
+        view.settles()
+        assert view.total() == 8003
+
+
+def test_a_row_that_leaves_and_returns_again_and_again_is_no_large_loss(shop):
+    view = View(with_grants(shop, live=False).write())
+    view.job.sync()
+    for is_draft in (1, 0) * 3 + (1,):
+        shop.sql(f"UPDATE article SET is_draft = {is_draft} WHERE id = 1")
+        assert view.job.refresh("articles", "1").status == "ok"
+    shop.sql("DELETE FROM article WHERE id = 2")
+    assert view.job.sync().deleted == 1

@@ -3,11 +3,13 @@
 import logging
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
-from indexfeed.job.components import Components
+from indexfeed.job.components import Components, open_components
+from indexfeed.job.file.inputs import SettingsWatch
+from indexfeed.job.file.watched import WatchedJobFile
 from indexfeed.job.identity.notices import unresolved_notice
 from indexfeed.job.identity.reader import staleness
 from indexfeed.ledger.identity.memberships import DirectoryState
@@ -23,7 +25,7 @@ from indexfeed.sync.access.principals import keep_principals
 from indexfeed.sync.access.renaming import note_renames, note_source_renames, renames_in
 from indexfeed.sync.control.collector import collecting_rarely
 from indexfeed.sync.control.locking import REBUILDING, SourceBusy, lock_rebuild, lock_sources
-from indexfeed.sync.control.options import Control, Interrupted, Options, Review
+from indexfeed.sync.control.options import Control, Interrupted, Options, Outdated, Review
 from indexfeed.sync.live.passes_beside import passes_beside
 from indexfeed.sync.recover.rebuild import Rebuild, require_rebuildable
 from indexfeed.sync.scan.pass_context import Cluster
@@ -40,10 +42,11 @@ def run(
     control: Control,
     cluster: Cluster | None = None,
     is_recorded: bool = False,
+    is_locked: bool = False,
 ) -> Report:
     """A source or directory that fails is reported, and the others go on. Raises only if the run cannot begin.
 
-    If it `is_recorded`, the caller keeps the history.
+    If it `is_recorded`, the caller keeps the history. If it `is_locked`, the caller has its sources' locks.
     """
     if components.settings.unresolved and not components.is_rehearsal:
         raise components.file.error("unresolved", unresolved_notice(components.settings.unresolved))
@@ -55,7 +58,8 @@ def run(
     names = select(components, options, in_target)
     report = Report()
     with collecting_rarely(), ExitStack() as rebuilding, ExitStack() as locks:
-        lock_sources(components.ledger, names, locks)
+        lock_sources(components.ledger, () if is_locked else names, locks)
+        watches = _settings_watches(components, names, options)
         if options.rebuild:
             lock_rebuild(components.ledger, rebuilding)
         elif names and components.ledger.rebuilding_run() is not None:
@@ -74,7 +78,7 @@ def run(
             _principals(components, report, options.full or options.rebuild)  # at once, for those who have left a group
             with _reporting(report, TargetReport()):  # what fails here is tried again below, and reported then
                 expansions.follow(afresh=options.full)
-            _sources(components, names, options, control, cluster, report, locks)
+            _sources(components, names, options, control, cluster, report, locks, watches)
             _catch_up(components, report, behind)
             if options.approve_deletes and not options.sources:
                 components.ledger.renames.forget_former()
@@ -140,7 +144,7 @@ def _directories(components: Components, options: Options, control: Control, rep
                     note_renames(components, name, state)
                 is_wanted = name in asked or options.full or approve
                 if not state or is_wanted or not _is_fresh(components, name, state, name in options.skip_directories):
-                    wanted = components.ledger.live.begin_pass(f"directories.{name}", components.file.digest)
+                    wanted = components.ledger.live.begin_pass(f"directories.{name}")
                     report.directories[name] = sync_directory(components, name, approve, control)
                     components.ledger.live.end_pass(f"directories.{name}", wanted)
                     continue
@@ -222,30 +226,54 @@ def _sources(
     cluster: Cluster | None,
     report: Report,
     locks: ExitStack,
+    watches: Mapping[str, SettingsWatch],
 ) -> None:
     def run_source(components: Components, name: str, options: Options, own: SourceReport) -> bool:
         control.check()
         control.progress(name, 0, 0)
         with _reporting(report, own):
-            return sync_source(components, name, options, control, cluster, own)
+            try:
+                return sync_source(components, name, options, control, cluster, own, watches.get(name))
+            except Outdated:
+                _go_on_with(own, name, run_afresh(replace(options, sources=(name,)), control))
+                control.check()
         return False
+
+    def run_afresh(options: Options, control: Control) -> Report:
+        """For one live source, under the job as it is now."""
+        with open_components(watches[options.sources[0]].present_file) as fresh:
+            return run(fresh, options, control, is_recorded=True, is_locked=True)
 
     if options.rebuild:
         with _reporting(report, report):
             Rebuild(components, options, control, report, run_source).run(names, locks)
         return
-    with passes_beside(components, _followed_among(components, names, options)) as note_current:
+    is_alone = len(names) == 1 or options.narrow_only
+    followed = [] if is_alone else [name for name in watches if components.ledger.is_followed(f"sources.{name}")]
+    with passes_beside(components.file, followed, run_afresh) as note_current:
         for name in names:
             control.check()
             note_current(name)
             run_source(components, name, options, report.sources.setdefault(name, SourceReport()))
 
 
-def _followed_among(components: Components, names: Sequence[str], options: Options) -> list[str]:
-    if len(names) < 2 or options.narrow_only or components.is_rehearsal:
-        return []
-    live = [one for one in components.file.sources.values() if one.is_live and one.name in names]
-    return [section.name for section in live if components.ledger.is_followed(section.place)]
+def _settings_watches(components: Components, names: Sequence[str], options: Options) -> dict[str, SettingsWatch]:
+    """For the live sources. Any other keeps the settings that its run began with."""
+    if options.rebuild or components.is_rehearsal:
+        return {}
+    file, watched = components.file, WatchedJobFile(components.file)
+    live = [name for name in names if name in file.sources and file.sources[name].is_live]
+    return {name: SettingsWatch(watched, file, name) for name in live}
+
+
+def _go_on_with(own: SourceReport, name: str, later: Report) -> None:
+    """Adds the run that has finished a source's turn."""
+    after = later.sources.get(name, SourceReport("failed", error=later.first_error()))
+    for count in ("added", "updated", "acl_updated", "deleted"):
+        setattr(own, count, getattr(own, count) + getattr(after, count))
+    own.status, own.error, own.needs_ocr = after.status, after.error, after.needs_ocr
+    own.unchanged, own.held, own.skipped, own.failed = after.unchanged, after.held, after.skipped, after.failed
+    own.notes += ["its settings changed during the run, so it was read again under the new ones", *after.notes]
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from typing import Any
 
 from indexfeed.access.resolver import Resolver
 from indexfeed.job.components import Components
+from indexfeed.job.file.inputs import SettingsWatch
 from indexfeed.job.identity.earlier_access import earlier_settings
 from indexfeed.job.identity.notices import access_notices, unknown_groups, unmapped_notices
 from indexfeed.job.identity.stated_access import access_refusal, access_settings
@@ -67,8 +68,10 @@ class SourceRun:
         cluster: Cluster | None,
         report: SourceReport,
         inbox: Inbox | None = None,
+        settings_watch: SettingsWatch | None = None,
     ) -> None:
-        """The hints in `inbox` are applied beside its passes."""
+        """The hints in `inbox` are applied beside its passes. With `settings_watch`, `run` may raise Outdated."""
+        self._settings_watch = settings_watch
         self.is_listed = False
         """Whether its last pass listed every scope."""
         self._components = components
@@ -183,7 +186,9 @@ class SourceRun:
         if self._inbox is None or context.cluster:
             return
         tally.numbers = self._new_numbers()
-        self._hints = HintWorker(context, self._components, self._inbox, tally.numbers, self._overtaking)
+        self._hints = HintWorker(
+            context, self._components, self._inbox, tally.numbers, self._overtaking, self._settings_watch
+        )
         # A follower goes on with what is left, and its hints may never end.
         self._applying_hints.enter_context(self._hints.running(lambda: not self._is_followed()))
 

@@ -3,7 +3,6 @@
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,6 @@ from indexfeed.model.contracts.live import Followable
 from indexfeed.model.contracts.source import has_feed
 from indexfeed.model.contracts.target import Shareable
 from indexfeed.model.contracts.vectors import TakesVectors
-from indexfeed.model.digest import digest
 from indexfeed.model.errors import JobError, suggest
 from indexfeed.pipeline.plugins.rules import RULES
 
@@ -119,10 +117,6 @@ class JobFile:
     def sections(self) -> list[Section]:
         optional = [self.embedding] if self.embedding else []
         return [self.target, *optional, *self.sources.values(), *self.directories.values(), *self.aliasers]
-
-    @cached_property
-    def digest(self) -> str:
-        return digest(ascii(self.text))
 
     def live_sections(self) -> list[Section]:
         """The directories and sources that are followed."""

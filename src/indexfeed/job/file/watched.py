@@ -1,10 +1,14 @@
 """A job file that is read again when it changes."""
 
 import logging
+import math
 import threading
+import time
 
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.errors import JobError, describe
+
+_SETTLE_SECONDS = 3
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +21,7 @@ class WatchedJobFile:
         """Why the file cannot be applied. Meanwhile its last valid version stays in use."""
         self._file = file
         self._stamp: object = ()
+        self._changed = -math.inf
         self._mutex = threading.Lock()
 
     @property
@@ -26,6 +31,11 @@ class WatchedJobFile:
                 self._stamp = stamp
                 self._reload()
             return self._file
+
+    @property
+    def is_settled(self) -> bool:
+        """False just after a change. An editor may still be writing the file, so a source may only seem to be gone."""
+        return time.monotonic() - self._changed >= _SETTLE_SECONDS
 
     def _stat(self) -> object:
         try:
@@ -46,5 +56,5 @@ class WatchedJobFile:
             return
         self.fault = None
         if new.text != self._file.text:
-            self._file = new
+            self._file, self._changed = new, time.monotonic()
             log.info("the job file has changed, and applies from now on")

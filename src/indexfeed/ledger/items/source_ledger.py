@@ -220,6 +220,15 @@ class SourceLedger:
                 self._census = census
             return self._census
 
+    def lost_to_hints(self) -> int:
+        """`state.unreported_deletes`, without those that have come back. Unless that is 0, it reads every item."""
+        baseline, counted = self.state.baseline, self.state.unreported_deletes
+        if not baseline or not counted:
+            return counted
+        query = select(func.count(_c.content)).where(self._mine, _c.number <= baseline.last_number)
+        with self._database.read() as connection:
+            return max(0, min(counted, baseline.documents - (connection.scalar(query) or 0)))
+
     def count_confirmed(self) -> tuple[int, int]:
         """How many documents the target is known to hold, and how many items are in flight."""
         # A join, since SQL Server and Db2 take no subquery inside an aggregate.

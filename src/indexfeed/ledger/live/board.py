@@ -13,8 +13,6 @@ from indexfeed.model.errors import storable
 class FollowerState(msgspec.Struct):
     beat: float = 0
     """When it last wrote this, in seconds since 1970. 0 once it has stopped."""
-    job: str = ""
-    """The digest of the job file that it follows."""
     is_connected: bool = False
     error: str | None = None
     needs_setup: bool = False
@@ -47,10 +45,6 @@ class LiveBoard:
     def publish(self, place: str, state: FollowerState) -> None:
         self._states.put({place: msgspec.json.encode(state).decode()})
 
-    def is_for(self, place: str, job: str) -> bool:
-        """False if the follower has other settings. A run that began under earlier ones cannot make its pass."""
-        return self.states().get(place, FollowerState()).job in ("", job)
-
     def wanted_passes(self) -> dict[str, WantedPass]:
         return {place: msgspec.json.decode(body, type=WantedPass) for place, body in self._passes.all().items()}
 
@@ -65,9 +59,9 @@ class LiveBoard:
                 wanted.reason, wanted.token = storable(reason), secrets.token_hex(8)
                 self._store(place, wanted)
 
-    def begin_pass(self, place: str, job: str) -> str | None:
+    def begin_pass(self, place: str) -> str | None:
         """Call this before the pass reads anything. Returns the token for `end_pass`, if one is wanted."""
-        if not self._passes.any() or not self.is_for(place, job):
+        if not self._passes.any():
             return None
         with self._database.write():
             if (wanted := self.wanted_passes().get(place)) is None:

@@ -127,10 +127,11 @@ class FollowCommand:
                 if name in due:
                     self._pacing.started(name, due[name].token)
                 self._start(name, (name,), due[name].reason if name in due else "it was due")
-        if file is not self._rest_file and not self._is_running(_REST):  # a source may have left, or have a new acl
-            self._start_rest(components, "the job file has changed")
-        elif self._every and self._is_time(_REST, self._every, file) and not self._is_running(_REST):
-            self._start_rest(components, "it was due")
+        if self._watched.is_settled and not self._is_running(_REST):
+            if file is not self._rest_file:  # a source may have left, or have a new acl
+                self._start_rest(components, "the job file has changed")
+            elif self._every and self._is_time(_REST, self._every, file):
+                self._start_rest(components, "it was due")
         self._enrichment.step(components, sum(follower.state.written for follower in self._followers.all))
 
     def _live_sources(self, file: JobFile) -> list[str]:

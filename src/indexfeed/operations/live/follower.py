@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 class Follower:
     def __init__(self, file: JobFile, section: Section) -> None:
         self.section = section
-        self.state = FollowerState(job=file.digest)
+        self.state = FollowerState()
         self.is_busy = False
         """Another process is following it."""
         self.has_tried = threading.Event()
@@ -49,8 +49,7 @@ class Follower:
         self._file = file
         self._is_source = section.place.startswith("sources.")
         self._inputs = InputFiles(file, section)
-        self._renewals = 0
-        """Grows when a session's components are out of date."""
+        """Replaced when they change, which ends the session that has read them."""
         self._stop = threading.Event()
         self._errors: dict[str, str] = {}
         """By the part that has failed."""
@@ -82,7 +81,6 @@ class Follower:
                 raise LedgerError("another process is following it")
             self._errors.clear()
             self.state.is_connected = False
-            ledger.live.publish(place, replace(self.state, beat=time.time()))
             end, inbox = threading.Event(), ledger.inbox(self.section.name if self._is_source else place)
             reading = _start(lambda: self._keep_reading(components, inbox, end))
             applying = _start(lambda: self._keep_applying(components, inbox, end))
@@ -103,7 +101,7 @@ class Follower:
         while True:
             components.ledger.require_same_file()
             if self._inputs.have_changed():
-                self._renewals += 1
+                self._inputs = InputFiles(self._file, self.section)
                 board.want_pass(place, "a file that the job names has changed")
             state = replace(self.state, beat=published.beat, error=next(iter(self._errors.copy().values()), None))
             is_time = time.time() - published.beat >= _BEAT_SECONDS
@@ -198,7 +196,7 @@ class Follower:
     def _apply_hints(self, components: Components, inbox: Inbox, end: threading.Event) -> None:
         """One session, if no run is writing the source."""
         ledger, name, before = components.ledger, self.section.name, self.state.written
-        renewals = self._renewals
+        inputs = self._inputs
         with writing_between_runs(ledger, name) as is_mine:
             if not is_mine:
                 end.wait(_WAITING_SECONDS)
@@ -206,7 +204,7 @@ class Follower:
             with open_session(components, name, inbox, Control(end), finishes=lambda: False) as session:
                 if session.needs_pass:
                     ledger.live.want_pass(self.section.place, session.needs_pass)
-                while not end.wait(_TICK_SECONDS) and renewals == self._renewals and not session.is_over():
+                while not end.wait(_TICK_SECONDS) and inputs is self._inputs and not session.is_over():
                     session.tend()
                     self.state.written = before + session.worker.written
                     if session.worker.error:  # new components may mend it, as after a change of columns

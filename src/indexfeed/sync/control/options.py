@@ -43,6 +43,10 @@ class Interrupted(Exception):
     """The run was asked to stop."""
 
 
+class Outdated(Exception):
+    """A live source's settings have changed during its turn, which begins again under the new ones."""
+
+
 @dataclass(frozen=True)
 class Control:
     stop: threading.Event = field(default_factory=threading.Event)

@@ -18,6 +18,7 @@ class Overtaking:
         """`read_again` is given the ids of the entries whose steps are dropped, and must store them durably."""
         self.scopes: set[str] = set()
         """Those in which the target may differ from what a pass has listed."""
+        self.has_dropped = False
         self._read_again = read_again
         self._changed = threading.Condition()
         self._ids: set[str] = set()
@@ -59,6 +60,7 @@ class Overtaking:
             self._sending[id(kept)] = kept
         try:
             if dropped:
+                self.has_dropped = True
                 items = [batch.new_items[row] for row in dropped]
                 self.scopes.update([item.scope for item in items])
                 self._read_again(list({item.parent or item.id for item in items}))

@@ -58,7 +58,7 @@ class Sweep:
         # Also against the last settled sweep, or documents that have arrived since would dilute the loss.
         losses = [Loss(rules.at_start)]
         if ledger.state.baseline:
-            losses.append(Loss(ledger.state.baseline, approved=ledger.state.unreported_deletes))
+            losses.append(Loss(ledger.state.baseline, approved=ledger.lost_to_hints()))
         with closing(scratch_database("missing (id TEXT)")) as spool:
             if listing.may_lack_entries:
                 for item in self._settle_unseen():

@@ -13,11 +13,12 @@ from dataclasses import replace
 from itertools import chain
 
 from indexfeed.job.components import Components
+from indexfeed.job.file.inputs import SettingsWatch
 from indexfeed.ledger.live.inbox import SMALL, Chunk, Inbox, chunks_of
 from indexfeed.model.contracts.live import Changed
 from indexfeed.model.errors import LedgerError, describe, storable
 from indexfeed.model.report import Count
-from indexfeed.sync.control.options import Interrupted
+from indexfeed.sync.control.options import Interrupted, Outdated
 from indexfeed.sync.control.switching import switching_often
 from indexfeed.sync.deliver.delivery import Delivery
 from indexfeed.sync.deliver.overtaking import Overtaking
@@ -47,6 +48,7 @@ class HintWorker:
         inbox: Inbox,
         numbers: Iterator[int],
         run_steps: Overtaking | None,
+        settings_watch: SettingsWatch | None = None,
     ) -> None:
         """`run_steps` lets it overtake the run's own steps, if this works beside a run."""
         self.error: Exception | None = None
@@ -59,6 +61,8 @@ class HintWorker:
         self._context = replace(context, work=work, control=control)
         self._components = components
         self._inbox = inbox
+        self._settings_watch = settings_watch
+        self._next_look_at_settings = 0.0
         self._run_steps = run_steps
         self._is_live = components.file.sources[ledger.name].is_live
         # A follower is woken by its stream. Beside a run, hints come from another process.
@@ -92,7 +96,8 @@ class HintWorker:
             yield
             if finishes():
                 self._finishes_until = math.inf
-            elif self._context.resend:  # a follower would not send an unchanged document again
+            elif self._context.resend or (self._run_steps and self._run_steps.has_dropped):
+                # A follower would not send a document again whose entry is unchanged.
                 self._finishes_until = time.time_ns()
         finally:
             self._end()
@@ -137,10 +142,18 @@ class HintWorker:
             with self._delivery, switching_often() if self._is_live else nullcontext():
                 while self._step():
                     self._delivery.check()
+                    self._require_present_settings()
         except BaseException as error:
             self._crash = error
             if not isinstance(error, Interrupted):  # a run that went on alone would keep every hint waiting
                 context.delivery.fail(error)
+
+    def _require_present_settings(self) -> None:
+        """A run may last for hours, and must not go on adding documents under permissions that were withdrawn."""
+        if self._settings_watch and time.monotonic() >= self._next_look_at_settings:
+            self._next_look_at_settings = time.monotonic() + _IDLE_POLL_SECONDS
+            if self._settings_watch.is_outdated():
+                raise Outdated
 
     def _step(self) -> bool:
         """Applies some hints, or waits for some. Returns False when it is time to end."""

@@ -3,15 +3,14 @@
 import logging
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from indexfeed.job.components import Components, open_components
+from indexfeed.job.components import open_components
+from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.errors import IndexfeedError, describe
-from indexfeed.model.report import SourceReport
-from indexfeed.sync.access.principals import keep_principals
-from indexfeed.sync.control.options import Control, Interrupted, Options
+from indexfeed.model.report import Report
+from indexfeed.sync.control.options import Control, Options
 from indexfeed.sync.live.pacing import PassPacing
-from indexfeed.sync.source_turn import sync_source
 
 _LOOK_SECONDS = 0.25
 
@@ -19,26 +18,28 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def passes_beside(run: Components, names: Collection[str]) -> Iterator[Callable[[str], None]]:
+def passes_beside(
+    file: JobFile, names: Collection[str], sync: Callable[[Options, Control], Report]
+) -> Iterator[Callable[[str], None]]:
     """For the block, each of the sources `names` has a thread for that. Gives a function to tell where the run is.
 
     A pass that the block's end cuts short stays wanted.
     """
-    file, control, current = run.file, Control(), [""]
+    control, current = Control(), [""]
 
     def note_current(name: str) -> None:
         current[0] = name
 
     def watch(name: str) -> None:
         pacing = PassPacing()
-        with suppress(Interrupted), _logging_errors(name), open_components(file) as outer:
+        with _logging_errors(name), open_components(file) as components:
             while not control.stop.wait(_LOOK_SECONDS):
-                wanted = pacing.due(outer.ledger.live.wanted_passes()).get(name)
-                if wanted and name != current[0] and outer.ledger.live.is_for(f"sources.{name}", file.digest):
+                wanted = pacing.due(components.ledger.live.wanted_passes()).get(name)
+                if wanted and name != current[0]:
                     pacing.started(name, wanted.token)
-                    with _logging_errors(name), Components(file, outer.ledger) as components:
-                        sync_source(components, name, Options((name,)), control, None, SourceReport())
-                        keep_principals(components, compare=False)
+                    with _logging_errors(name):
+                        if error := sync(Options((name,)), control).first_error():
+                            raise IndexfeedError(error)
                     pacing.ended(name)
 
     threads = [threading.Thread(target=watch, args=(name,), daemon=True, name=f"indexfeed-{name}") for name in names]

@@ -7,7 +7,7 @@ nothing, and turns each missing entry and each change of permissions into a hint
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 
@@ -89,17 +89,20 @@ class Scout:
         known = [row for row in zip(entries, stamps.numbers, stamps.source_acls, strict=True) if row[1]]
         for _, number, _ in known:
             listing.seen.add(number or 0)
-        self._hint([entry.id for entry, _, acl in known if acl != acl_digest(entry)])
+        ids = [entry.id for entry, _, acl in known if acl != acl_digest(entry)]
+        self._hinted += len(ids)
+        self._inbox.put(chunks_of(Changed(ids, among=self._hinted)))
 
     def _hint_at_the_missing(self, listing: Listing) -> None:
+        total = sum(map(len, self._missing(listing)))  # first, so that no part of a large loss looks small
+        for ids in self._missing(listing):
+            self._inbox.put(chunks_of(Changed(ids, among=total)))
+
+    def _missing(self, listing: Listing) -> Iterator[list[str]]:
         ledger = self._context.ledger
         passed_over = listing.unchanged_scopes | (listing.failed_scopes - listing.denied_scopes.keys())
         for page in ledger.unseen(listing.seen, outside=listing.unchanged_scopes):
             ids = [id for id, scope, is_member in page if not is_member and covering(scope, passed_over) is None]
             if self._stop.is_set():
                 return
-            self._hint([item.id for item in ledger.get(ids).values() if not item.held and not item.hidden])
-
-    def _hint(self, ids: Sequence[str]) -> None:
-        self._hinted += len(ids)
-        self._inbox.put(chunks_of(Changed(ids, among=self._hinted)))
+            yield [item.id for item in ledger.get(ids).values() if not item.held and not item.hidden]

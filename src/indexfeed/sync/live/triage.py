@@ -43,7 +43,8 @@ class Triage:
         self._ledger = context.ledger
         self._numbers = numbers
         self._at_start = at_start
-        self._has_held = False
+        self._has_held = context.ledger.state.summary.held > 0
+        """While a hold stands, only a sweep can tell what else belongs to it."""
 
     def sort(self, chunks: Sequence[Chunk], ids: Collection[str], answer: Answer) -> Sorted:
         """For these `ids` of the chunks."""
@@ -107,6 +108,8 @@ class Triage:
                 loss.add(item.number, approved=False)
         counted = loss.missing
         loss.missing += most if most > IDS_IN_A_CHUNK else 0
+        if loss.is_large and not self._has_held:
+            loss.approved = ledger.lost_to_hints()
         self._has_held = self._has_held or loss.is_large
         for item in items:
             waits = item.held or self._has_held or covering(item.scope, emptied) is not None

@@ -65,3 +65,12 @@ def test_a_file_that_a_crash_cut_short_loses_only_its_last_row(tmp_path, cut):
 
     cache = VectorCache(tmp_path, "model", 3)
     assert (cache.get([1, 2, 3]), cache.lacking([1, 2, 3]), cache.damaged()) == ({1: b"abc", 3: b"ghi"}, [2], [])
+
+
+def test_search_keeps_its_vectors_while_a_run_tidies_the_cache(tmp_path):
+    VectorCache(tmp_path, "model", 3).add({1: b"abc", 2: b"def"})
+    searching = VectorCache(tmp_path, "model", 3)
+
+    VectorCache(tmp_path, "model", 3).tidy([[2]])
+
+    assert searching.get([1, 2]) == {1: b"abc", 2: b"def"}

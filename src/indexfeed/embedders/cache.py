@@ -69,7 +69,9 @@ class VectorCache:
         rows = {key: self._added.get(key, row) for key, row in zip(keys, self._rows.find(keys).tolist(), strict=True)}
         if max(rows.values(), default=-1) < 0:
             return {}
-        records = mapped(self._path("values"), record_type(self.dimensions), self.size)
+        records = self._rows.records  # mapped already, so they outlast a `tidy` in another process
+        if self._added:
+            records = mapped(self._path("values"), record_type(self.dimensions), self.size)
         found = {
             key: (records[row]["values"].tobytes(), records[row]["check"]) for key, row in rows.items() if row >= 0
         }

@@ -31,6 +31,7 @@ from indexfeed.ledger.db.locks import lock_rows
 from indexfeed.ledger.db.tables import items
 from indexfeed.ledger.identity import memberships
 from indexfeed.ledger.items import acl_store, source_ledger
+from indexfeed.ledger.items.census import Baseline
 from indexfeed.ledger.items.item import Item
 from indexfeed.ledger.ledger import open_ledger
 from indexfeed.model.access.acl import Acl
@@ -56,7 +57,8 @@ def use_everything(ledger):
     with ledger.lock_source("s", 0):
         book = ledger.source("s")
         book.checksums.put(dict.fromkeys(["", "x" * 500, *many], ""))
-        book.checksums.get(""), book.update(marker="m")
+        book.checksums.get(""), book.checksums.names(5), book.update(marker="m")
+        book.update(baseline=Baseline(1, 1), unreported_deletes=1), book.lost_to_hints(), list(book.ids_beginning("1"))
         book.acls.add(Acl({f"user:{name}"}) for name in many)
         ledger.marks("sources.s", "rule").put({DERIVED: "[]"})
         assert list(ledger.marks("sources.s", "rule").pages()) == [{DERIVED: "[]"}]

@@ -195,10 +195,10 @@ def unlistable(monkeypatch):
     """The names of the folders whose listing fails."""
     names, listing = set(), walk.Walk._list
 
-    def failing(self, folder):
+    def failing(self, folder, *rest):
         if Path(folder.path).name in names:
             raise OSError(errno.EIO, "Input/output error")
-        return listing(self, folder)
+        return listing(self, folder, *rest)
 
     monkeypatch.setattr(walk.Walk, "_list", failing)
     return names

@@ -331,10 +331,10 @@ def test_folder_with_an_io_error_keeps_its_documents_and_their_readers(share, mo
     share.sync()
     listing = walk.Walk._list
 
-    def stale(self, folder):
+    def stale(self, folder, *rest):
         if folder.path.endswith("nas"):
             raise OSError(116, "Stale file handle")
-        return listing(self, folder)
+        return listing(self, folder, *rest)
 
     monkeypatch.setattr(walk.Walk, "_list", stale)
 

@@ -21,7 +21,8 @@ from indexfeed.sync.control.switching import switching_often
 from indexfeed.sync.live.pacing import LIVE_UPKEEP, PassPacing
 from indexfeed.sync.run import select
 
-_TICK_SECONDS = 0.25
+_TICK_SECONDS = 0.5
+_STARTING_TICK_SECONDS = 0.05
 _CONNECT_SECONDS = 10
 _RETRY_SECONDS = 5
 _REST = ""
@@ -81,7 +82,11 @@ class FollowCommand:
         self._followers.apply(file)
         deadline = time.monotonic() + _CONNECT_SECONDS
         for follower in self._followers.all:
-            while not follower.has_tried.wait(0.05) and time.monotonic() < deadline and not self._stop.is_set():
+            while (
+                not follower.has_tried.wait(_STARTING_TICK_SECONDS)
+                and time.monotonic() < deadline
+                and not self._stop.is_set()
+            ):
                 pass
             if not follower.has_tried.is_set() and not self._stop.is_set():
                 place = follower.section.place
@@ -98,7 +103,7 @@ class FollowCommand:
                 if f"sources.{name}" in wanted:
                     self._pacing.started(name, wanted[f"sources.{name}"].token)
                 self._start(name, (name,), None)
-            while any(self._runs[name].is_alive() for name in live) and not self._stop.wait(_TICK_SECONDS / 5):
+            while any(self._runs[name].is_alive() for name in live) and not self._stop.wait(_STARTING_TICK_SECONDS):
                 self._step(components)
         for follower in self._followers.all:
             if follower.state.needs_setup:

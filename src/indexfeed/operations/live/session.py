@@ -25,6 +25,8 @@ _LONGEST_SECONDS = 900
 """Its components have cached aliases, accounts and the like, which are then read again."""
 _CRAWL_SECONDS = 5
 _TARGET_SECONDS = 5
+_RUN_SECONDS = 0.5
+"""How often it looks for a run that waits. Such looks are most of what an idle follower costs."""
 _SUMMARY_SECONDS = 1
 _SUMMARY_SHARE = 0.01
 """Counting a source's items holds up its hints, so it takes no more of the time than this."""
@@ -53,7 +55,7 @@ class Session:
         self._started = time.monotonic()
         self._noted = self._summed_up = 0
         """How many documents had been written at the last look, and at the last summary."""
-        self._next_summary = 0.0
+        self._next_summary = self._next_look_for_a_run = 0.0
         self._next_look_at_target = time.monotonic() + _TARGET_SECONDS
 
     def tend(self) -> None:
@@ -76,7 +78,11 @@ class Session:
             if state.marker and not in_step(state, components.target.markers().get(self._ledger.name)):
                 # Unless a commit has come between, the index was wiped or replaced. The next session finds that out.
                 return state is self._ledger.state
-        return is_writing_awaited(ledger, self._ledger.name) or ledger.memberships.edition() != self._memberships
+        if time.monotonic() >= self._next_look_for_a_run:
+            self._next_look_for_a_run = time.monotonic() + _RUN_SECONDS
+            if is_writing_awaited(ledger, self._ledger.name):
+                return True
+        return ledger.memberships.edition() != self._memberships
 
     def _sum_up(self) -> None:
         started, self._summed_up = time.monotonic(), self._noted

@@ -83,6 +83,10 @@ class ComponentContext:
     def embeds(self) -> bool:
         return self._file.embedding is not None
 
+    @property
+    def has_live_source(self) -> bool:
+        return any(section.is_live for section in self._file.sources.values())
+
     @cached_property
     def store(self) -> Store:
         return MemoryStore() if self._is_trial else self._ledger.marks(self._place, "store")

@@ -37,6 +37,7 @@ class MemoryContext:
     folder_depth: int = 0
     plugins_keep_out: bool = False
     embeds: bool = False
+    has_live_source: bool = False
 
     @property
     def state_folder(self) -> Path:

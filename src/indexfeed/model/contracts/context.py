@@ -62,6 +62,10 @@ class Context(Secrets, Protocol):
         """Whether the job has an embedder."""
 
     @property
+    def has_live_source(self) -> bool:
+        """Whether a target should expect many small commits, each of which somebody waits for."""
+
+    @property
     def naming(self) -> Naming:
         """Makes principals under this part's authority."""
 

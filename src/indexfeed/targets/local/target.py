@@ -220,7 +220,8 @@ class LocalTarget(Target[LocalSettings], Listable, SearchableIndex, Rebuildable,
                         job, embeds = self.context.job, self.context.embeds
                         if not self._folder:
                             migrate(self._path, job, self.settings, embeds)
-                        self._writer = Writer(self._index_folder(), job, self.settings, embeds)
+                        is_urgent = self.context.has_live_source
+                        self._writer = Writer(self._index_folder(), job, self.settings, embeds, is_urgent)
                         threading.Thread(target=self._take_turns, args=(ref(self._writer),), daemon=True).start()
                     yield self._writer
             except BaseException as error:

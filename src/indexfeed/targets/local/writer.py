@@ -70,10 +70,11 @@ class _RecentKeys:
 class Writer:
     """Holds the index's lock from construction to `close`. Not thread-safe."""
 
-    def __init__(self, path: Path, job: str, settings: LocalSettings, embeds: bool) -> None:
+    def __init__(self, path: Path, job: str, settings: LocalSettings, embeds: bool, is_urgent: bool = False) -> None:
+        """If it `is_urgent`, its threads keep their priority, so that a commit is quick on a busy machine too."""
         make_private_folder(path)
         self._job = job
-        self._background = ThreadPoolExecutor(1, initializer=_give_way)
+        self._background = ThreadPoolExecutor(1, initializer=None if is_urgent else _give_way)
         # Whoever waits for the index holds this. It shows them to the writer, which must pass it to come back.
         self._turnstile = FileLock(path / "waiting.lock", thread_local=False)
         self._index, writer = self._acquire(path, words_analyzer("none"))

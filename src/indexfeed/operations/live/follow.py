@@ -17,7 +17,7 @@ from indexfeed.operations.live.enrichment import Enrichment
 from indexfeed.operations.live.followers import Followers
 from indexfeed.query.runs import is_locked
 from indexfeed.sync.control.options import Control, Options
-from indexfeed.sync.control.switching import switching_often
+from indexfeed.sync.control.quick_answers import answering_quickly
 from indexfeed.sync.live.pacing import LIVE_UPKEEP, PassPacing
 from indexfeed.sync.run import select
 
@@ -68,7 +68,7 @@ class FollowCommand:
             which = "none of those that are named has" if self._names else "no source has"
             raise JobError(f"--follow: {which} live = true. Set that, or sync at an interval with --every")
         with ExitStack() as stack:
-            stack.enter_context(switching_often())
+            stack.enter_context(answering_quickly())
             stack.callback(self._close)
             self._begin(file)
             while not self._stop.is_set():

@@ -29,7 +29,7 @@ from indexfeed.service.runs.messages import STOP, Beat, Done, Message, Progress,
 from indexfeed.sync.control.allocator import keep_little_in_reserve
 from indexfeed.sync.control.locking import SourceBusy
 from indexfeed.sync.control.options import Control
-from indexfeed.sync.control.switching import switching_often
+from indexfeed.sync.control.quick_answers import answering_quickly
 from indexfeed.sync.run import run
 
 _BEAT_SECONDS = 0.4
@@ -119,7 +119,7 @@ def _carry_out(task: Task, components: Components, control: Control) -> Report |
 def _follow(file: JobFile, control: Control) -> None:
     """The service makes the passes that they want."""
     watched = WatchedJobFile(file)
-    with switching_often(), closing(Followers()) as followers:
+    with answering_quickly(), closing(Followers()) as followers:
         followers.apply(watched.file)
         while not control.stop.wait(_BEAT_SECONDS):
             followers.apply(watched.file)

@@ -1,29 +1,41 @@
-"""Keeps Python's cycle collector from eating a third of a large run."""
+"""Keeps Python's cycle collector from eating a third of a large run, and from holding up a hint."""
 
 import gc
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
-# Batches hold thousands of objects that form no cycles, and by default every 700 new ones start a collection.
-_THRESHOLD = 200_000
 _mutex = threading.Lock()
-_runs = 0
+_wanted: list[int] = []
+"""The threshold of each block that is open. The lowest holds."""
 _usual = gc.get_threshold()
 
 
+def collecting_rarely() -> AbstractContextManager[None]:
+    """A batch is many thousands of objects without cycles, which the usual threshold has inspected again and again."""
+    return _threshold(200_000)
+
+
+def collecting_briefly() -> AbstractContextManager[None]:
+    """A rare collection finds so much that it stops every thread for up to a second."""
+    return _threshold(10_000)
+
+
 @contextmanager
-def collecting_rarely() -> Iterator[None]:
-    global _runs, _usual
+def _threshold(objects: int) -> Iterator[None]:
+    global _usual
     with _mutex:
-        if not _runs:
+        if not _wanted:
             _usual = gc.get_threshold()
-            gc.set_threshold(_usual[0] and max(_usual[0], _THRESHOLD), *_usual[1:])
-        _runs += 1
+        _wanted.append(objects)
+        _apply()
     try:
         yield
     finally:
         with _mutex:
-            _runs -= 1
-            if not _runs:
-                gc.set_threshold(*_usual)
+            _wanted.remove(objects)
+            _apply()
+
+
+def _apply() -> None:
+    gc.set_threshold(_usual[0] and max(_usual[0], min(_wanted, default=0)), *_usual[1:])

@@ -19,7 +19,7 @@ from indexfeed.model.contracts.live import Changed
 from indexfeed.model.errors import LedgerError, describe, storable
 from indexfeed.model.report import Count
 from indexfeed.sync.control.options import Interrupted, Outdated
-from indexfeed.sync.control.switching import switching_often
+from indexfeed.sync.control.quick_answers import answering_quickly
 from indexfeed.sync.deliver.delivery import Delivery
 from indexfeed.sync.deliver.overtaking import Overtaking
 from indexfeed.sync.deliver.steps import Steps
@@ -139,7 +139,7 @@ class HintWorker:
             self._delivery = Delivery(
                 context.ledger, target, sender, context.workers, interval, context.control, overtaking=self._edit_steps
             )
-            with self._delivery, switching_often() if self._is_live else nullcontext():
+            with self._delivery, answering_quickly() if self._is_live else nullcontext():
                 while self._step():
                     self._delivery.check()
                     self._require_present_settings()

@@ -1,9 +1,11 @@
-"""Makes Python's threads take turns often, while one of them must answer quickly."""
+"""Makes Python's threads take turns often and pause briefly, while one of them must answer quickly."""
 
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from indexfeed.sync.control.collector import collecting_briefly
 
 _SECONDS = 0.001
 _mutex = threading.Lock()
@@ -12,7 +14,7 @@ _usual = sys.getswitchinterval()
 
 
 @contextmanager
-def switching_often() -> Iterator[None]:
+def answering_quickly() -> Iterator[None]:
     """A run lets each thread keep the interpreter for long. A hint, with its many short waits, would crawl."""
     global _users, _usual
     with _mutex:
@@ -21,7 +23,8 @@ def switching_often() -> Iterator[None]:
             sys.setswitchinterval(min(_usual, _SECONDS))
         _users += 1
     try:
-        yield
+        with collecting_briefly():
+            yield
     finally:
         with _mutex:
             _users -= 1

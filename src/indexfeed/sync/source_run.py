@@ -160,7 +160,7 @@ class SourceRun:
                 tally.error = error
                 self._tighten(delivery, error)
             else:
-                self._applying_hints.callback(context.pipeline.close)
+                self._applying_hints.enter_context(_closing_after_success(context))
                 self._start_hints(context, tally)
                 self._make_passes(context, tally)
             with tally.after_the_last_pass():
@@ -417,3 +417,10 @@ class SourceRun:
             ledger.acls.prune()
             ledger.update(released_acls=0)
         ledger.update(last_good=steps.now() if read_to_its_end else ledger.state.last_good, census=ledger.census())
+
+
+@contextmanager
+def _closing_after_success(context: PassContext) -> Iterator[None]:
+    """After a stop, workers still need the pipeline to finish the batches that they have begun."""
+    yield
+    context.pipeline.close()

@@ -86,7 +86,7 @@ class MysqlCatalog:
         wanted, watched = self._wanted, self._watched
         queries = parse_all(wanted, "mysql", watched)
         for text in wanted.traces:
-            self._state(text)
+            self._take_stated_trace(text)
 
         def columns_of(name: TableName) -> list[str]:
             return list(table.columns) if (table := self._table(name)) else []
@@ -120,7 +120,7 @@ class MysqlCatalog:
         columns = {column: MysqlColumn(*rest) for column, *rest in rows}
         return _Table(TableName(schema, table), "VIEW" in kind, (engine or "").lower(), columns)
 
-    def _state(self, text: str) -> None:
+    def _take_stated_trace(self, text: str) -> None:
         key, name = f"trace.{text}", table_named(text, "mysql")
         table = name and self._table(name)
         if not table or table.is_view:

@@ -120,7 +120,7 @@ class PostgresCatalog:
         self._relations = {row[0]: _Relation(*row) for row in self._all(_RELATIONS, list(oids.values()))}
         watched.definitions += self._relations.values()
         for text, name in stated.items():
-            self._state(text, oids.get(name) if name else None)
+            self._take_stated_trace(text, oids.get(name) if name else None)
 
         def columns_of(name: TableName) -> list[str]:
             return list(self._relations[oids[name]].columns or ()) if name in oids else []
@@ -141,7 +141,7 @@ class PostgresCatalog:
         found: dict[str, int] = dict(rows)
         return {name: found[text] for name, text in zip(names, written, strict=True) if found[text]}
 
-    def _state(self, text: str, oid: int | None) -> None:
+    def _take_stated_trace(self, text: str, oid: int | None) -> None:
         """Takes the job's own trace for this table."""
         key = f"trace.{text}"
         if oid is None or self._relations[oid].kind not in "rp":

@@ -1,5 +1,10 @@
-import pytest
+import shutil
 
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.conftest import need
+from tests.service.browsing import QUIET
 from tests.service.served import Served
 from tests.shop import Shop
 
@@ -59,3 +64,30 @@ def bakery(tmp_path_factory):
     yield service
     service.kill()
     assert [line for line in service.log() if "traceback" in line] == []
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need(shutil.which("chromium"), "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    faults = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        page.on("response", lambda response: response.status >= 500 and faults.append(response.url))
+        yield page
+    assert faults == []
+
+
+@pytest.fixture(params=["local", pytest.param("opensearch", marks=pytest.mark.engines)])
+def either_shop(request, shop):
+    """A shop with the local index, and one with a real OpenSearch."""
+    if request.param == "opensearch":
+        shop.job["target"] = request.getfixturevalue("opensearch").new_index()
+    return shop

@@ -1,49 +1,8 @@
 """The console in real Chromium."""
 
-import shutil
+from playwright.sync_api import expect
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
-
-from tests.conftest import need
-from tests.service.served import TOKEN
-
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-QUIET += ["--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-TRAP = "<img src=x onerror=alert(1)></textarea><script>alert(1)</script>\"'><i class=trap>"
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need(shutil.which("chromium"), "Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def page(browser):
-    faults = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        page.on("response", lambda response: response.status >= 500 and faults.append(response.url))
-        yield page
-    assert faults == []
-
-
-def log_in(page, service, path="/"):
-    page.goto(service.url + path)
-    expect(page.get_by_label("Operator's token")).to_be_focused()  # autofocus may come after the page has loaded
-    page.keyboard.type(TOKEN)
-    with page.expect_navigation():
-        page.keyboard.press("Enter")
-
-
-def click(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).first.click()
+from tests.service.browsing import TRAP, click, log_in
 
 
 def test_operator_adds_a_source_runs_it_searches_as_two_users_and_approves_deletes(shop, serve, page):

@@ -1,8 +1,13 @@
 """`indexfeed plan`."""
 
+from typing import TYPE_CHECKING
+
 from indexfeed.cli import output
 from indexfeed.cli.invocation import Invocation, Sources
 from indexfeed.cli.running import Approve, Changes, Full, NoDelete, summarise, watched
+
+if TYPE_CHECKING:
+    from indexfeed.operations.plan import Plan
 
 _PRINCIPALS_SHOWN = 20
 _GROUPS_SHOWN = 3
@@ -23,9 +28,8 @@ def plan(
     with watched() as control, call.components() as components:
         report = plan(components, Options(tuple(sources or ()), full, changes, not no_delete, approve_deletes), control)
     status = summarise(call, report)
-    if report.failed:
-        output.notice("a plan records nothing, so `indexfeed failures` lists new failures only after a sync")
     if not call.json:
+        _show_failures(report)
         if shown := report.access[:_PRINCIPALS_SHOWN]:
             output.line()
             output.table(["principal", "gains", "loses"], ([one.principal, one.gains, one.loses] for one in shown))
@@ -44,6 +48,19 @@ def plan(
         output.line()
         output.line("This is a plan. Nothing was changed.")
     return status
+
+
+def _show_failures(plan: "Plan") -> None:
+    rows = [[name, one.scope or "-", one.reason] for name, problems in plan.problems.items() for one in problems]
+    for name, causes in plan.failures.items():
+        for cause in causes:
+            reasons = cause.reasons or [cause.reason] * len(cause.ids)
+            rows += [[name, id, reason] for id, reason in zip(cause.ids, reasons, strict=True)]
+            if more := cause.count - len(cause.ids):
+                rows.append([name, f"and {more:,} more", cause.reason])
+    if rows:
+        output.line()
+        output.table(["source", "would fail", "reason"], rows)
 
 
 def _some(groups: list[str]) -> str:

@@ -11,6 +11,7 @@ import typer
 
 from indexfeed.cli import output
 from indexfeed.cli.invocation import INTERRUPTED, Invocation, exit_status
+from indexfeed.model.counting import counted
 
 if TYPE_CHECKING:
     from indexfeed.model.report import Report
@@ -89,7 +90,7 @@ def summarise(call: Invocation, report: "Report") -> int:
         for name, directory in report.directories.items():
             if directory.status != "failed":
                 change = "changed" if directory.changed else "unchanged"
-                output.line(f"directory {name}: {directory.memberships:,} memberships, {change}")
+                output.line(f"directory {name}: {counted(directory.memberships, 'membership')}, {change}")
         if report.vectors:
             waiting = f", documents that wait: {report.vectors.waiting:,}" if report.vectors.waiting else ""
             output.line(f"passages embedded: {report.vectors.embedded:,}{waiting}")

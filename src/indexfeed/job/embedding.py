@@ -91,17 +91,17 @@ class Embedding:
     def meaning_of(self, question: str) -> Meaning:
         model = self._recorded()
         if model is None:
-            raise EmbedderError("no vectors have been made yet; run `indexfeed sync`")
+            raise EmbedderError("no vectors have been made yet; run a sync (`indexfeed sync`)")
         key = str(self._folder), model.id
         must_probe = model.is_doubted or time.monotonic() - _probed.get(key, -np.inf) > PROBE_SECONDS
         texts = [self.embedder.settings.question_prefix + question, *([_PROBE] if must_probe else [])]
         vector, *probe = self._vectors(texts, hurry=True)
         if model.name != self._name():
-            raise EmbedderError("the vectors are those of another model; run `indexfeed sync`")
+            raise EmbedderError("the vectors are those of another model; run a sync (`indexfeed sync`)")
         if len(vector) != len(model.probe) or (probe and not model.has_given(probe[0])):
             with suppress(LedgerError):
                 self._record(msgspec.structs.replace(model, is_doubted=True))
-            raise EmbedderError("another model now answers under the same name; run `indexfeed sync`")
+            raise EmbedderError("another model now answers under the same name; run a sync (`indexfeed sync`)")
         if probe:
             _probed[key] = time.monotonic()
         with cache_errors():

@@ -7,10 +7,11 @@ from typing import Literal, TypeAlias
 import msgspec
 from sqlalchemy import delete, func, insert, null, select, update
 
-from indexfeed.ledger.db.database import Database, Query
+from indexfeed.ledger.db.database import Database, Query, chunks
 from indexfeed.ledger.db.key_values import KeyValueStore
 from indexfeed.ledger.db.tables import runs
-from indexfeed.model.report import Report, SourceReport, Status
+from indexfeed.ledger.outcomes import Outcome, Outcomes
+from indexfeed.model.report import Report, RunKind
 
 RunState: TypeAlias = Literal["queued", "running", "paused", "stopped"]
 _c = runs.c
@@ -29,22 +30,23 @@ class RunRecord(msgspec.Struct):
     request: str | None = None
     """The service's `StoredRequest`, as JSON. Its column is called `errand`."""
 
-
-class Outcome(msgspec.Struct):
-    """The result of the last run that finished a source or directory. It is kept after that run leaves the history."""
-
-    run: int
-    status: Status
-    error: str | None
+    @property
+    def asked_for(self) -> list[str]:
+        """The sources and directories that its request names."""
+        return list(msgspec.json.decode(self.request)["options"].get("sources", ())) if self.request else []
 
 
 class History:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._outcomes = KeyValueStore(database, "job", "outcome")
+        self.by_kind = Outcomes(database)
+        self._stalls = KeyValueStore(database, "job", "stall")
 
     def begin(self, sources: Sequence[str], keep: int, request: str | None = None) -> int:
-        """Records a new run, as queued if it has a `request`. Deletes finished runs older than the last `keep`."""
+        """Records a new run, as queued if it has a `request`.
+
+        Deletes finished runs older than the last `keep`, except those whose failure still stands.
+        """
         values = {"started": int(time.time()), "sources": _encode(sources)}
         values |= {"state": "queued", "errand": request} if request else {}
         newest = select(_c.number).order_by(_c.number.desc()).limit(keep).subquery()
@@ -52,7 +54,9 @@ class History:
             key = connection.execute(insert(runs).values(values)).inserted_primary_key
             assert key
             oldest = connection.scalar(select(func.min(newest.c.number)))
-            connection.execute(delete(runs).where(_c.number < oldest, ~_UNFINISHED))
+            old = set(connection.scalars(select(_c.number).where(_c.number < oldest, ~_UNFINISHED)))
+            for chunk in chunks(sorted(old and old - self.by_kind.unmended_runs())):
+                connection.execute(delete(runs).where(_c.number.in_(chunk)))
         return int(key[0])
 
     def move(self, record: RunRecord) -> None:
@@ -60,17 +64,22 @@ class History:
         values = {"started": record.started, "state": record.state, "errand": record.request}
         self._update(record.number, values | ({"report": _encode(record.report)} if record.report else {}))
 
-    def end(self, number: int, report: Report, stopped: bool = False) -> None:
-        outcomes = {
-            place: _encode(Outcome(number, one.status, one.error))
-            for place, one in report.by_place().items()
-            # Leave out what was interrupted, and directories that were skipped.
-            if one.error or (one.status != "failed" and (isinstance(one, SourceReport) or one.read))
-        }
+    def end(self, number: int, report: Report, kind: RunKind = "complete", stopped: bool = False) -> None:
         values = {"ended": int(time.time()), "report": _encode(report), "state": "stopped" if stopped else null()}
         with self._database.write():
             self._update(number, values)
-            self._outcomes.put(outcomes)
+            self.by_kind.end(number, report, kind)
+            self.note_stall(number, None)
+
+    def note_stall(self, number: int, reason: str | None) -> None:
+        """Records why an active run of the service seems to hang, or that it does not."""
+        if reason:
+            self._stalls.put({str(number): reason})
+        else:
+            self._stalls.remove([str(number)])
+
+    def stalls(self) -> dict[int, str]:
+        return {int(number): reason for number, reason in self._stalls.all().items()}
 
     def latest(self, limit: int | None = None, up_to: int | None = None) -> list[RunRecord]:
         """Newest first."""
@@ -82,8 +91,8 @@ class History:
         return self._read(select(runs).where(_UNFINISHED).order_by(_c.number))
 
     def outcomes(self) -> dict[str, Outcome]:
-        """The latest outcome of each source and directory, by its place in the job file."""
-        return {place: msgspec.json.decode(body, type=Outcome) for place, body in self._outcomes.all().items()}
+        """The worst standing outcome of each source and directory, by its place in the job file."""
+        return {place: some[0] for place, some in self.by_kind.by_place().items()}
 
     def _update(self, number: int, values: Mapping[str, object]) -> None:
         with self._database.write() as connection:

@@ -21,6 +21,7 @@ from indexfeed.ledger.db.database import Database
 from indexfeed.ledger.db.key_values import KeyValueStore
 from indexfeed.ledger.db.locks import try_lock
 from indexfeed.ledger.db.migrate import HEAD, migrate, stored_version
+from indexfeed.ledger.dump import Dump
 from indexfeed.ledger.history import History
 from indexfeed.ledger.identity.groups import Groups
 from indexfeed.ledger.identity.memberships import Memberships
@@ -48,6 +49,7 @@ class Ledger:
         self.transaction = database.write
         self.renames = Renames(database, self.memberships)
         self.live = LiveBoard(database)
+        self.dump = Dump(database)
 
     def require_same_file(self) -> None:
         """For a process that keeps it open. SQLite would go on writing to a file that has been deleted or replaced."""

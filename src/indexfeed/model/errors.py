@@ -5,6 +5,8 @@ from difflib import get_close_matches
 
 from indexfeed.model.secrecy import redact
 
+_LONGEST_REASON, _END_KEPT = 2000, 600
+
 
 class IndexfeedError(Exception):
     """The root of every error that indexfeed raises on purpose."""
@@ -43,7 +45,10 @@ def describe(error: BaseException) -> str:
 
 def storable(text: str) -> str:
     """A reason as any ledger can keep it: without secrets, NULs or broken Unicode, and not endless."""
-    return escaped(redact(text)[:2000])
+    text = redact(text)
+    if len(text) > _LONGEST_REASON:  # the cause often comes last, after a long query or path
+        text = f"{text[: _LONGEST_REASON - _END_KEPT - 3]} … {text[-_END_KEPT:]}"
+    return escaped(text)
 
 
 def escaped(text: str) -> str:

@@ -8,6 +8,8 @@ from msgspec import Struct, field
 Count: TypeAlias = Literal["added", "updated", "acl_updated", "unchanged", "deleted", "held", "skipped", "failed"]
 COUNTS: tuple[Count, ...] = ("added", "updated", "acl_updated", "unchanged", "deleted", "held", "skipped", "failed")
 Status: TypeAlias = Literal["ok", "partial", "failed"]
+RunKind: TypeAlias = Literal["complete", "changes", "limited"]
+"""A `limited` run lists everything, but applies no deletes or adds nothing."""
 Stage: TypeAlias = Literal["scan", "compare", "fetch", "extract", "plugins", "ledger", "write", "commit", "sweep"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 

@@ -32,6 +32,7 @@ from indexfeed.model.contracts.outcomes import (
     id_fault,
 )
 from indexfeed.model.contracts.source import Source
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import JobError, SourceError, describe
 from indexfeed.model.report import Status, worst
 from indexfeed.pipeline.results import Processed, Ready
@@ -127,12 +128,12 @@ def _embedding(components: Components, part: PartCheck) -> None:
 
 
 def _synonyms(components: Components, part: PartCheck) -> None:
-    part.notes.append(f"{len(synonyms_of(components.file) or ()):,} terms have synonyms")
+    part.notes.append(f"{counted(len(synonyms_of(components.file) or ()), 'term has', 'terms have')} synonyms")
 
 
 def _directory(components: Components, name: str, part: PartCheck) -> None:
     report = sync_directory(components, name, False, Control())
-    part.status, part.notes = report.status, [f"{report.memberships:,} memberships", *report.notes]
+    part.status, part.notes = report.status, [counted(report.memberships, "membership"), *report.notes]
     if refusal := bar_contested_groups(components).get(name):
         raise refusal
 

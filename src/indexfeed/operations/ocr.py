@@ -21,6 +21,7 @@ from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.contracts.operations import Operation
 from indexfeed.model.contracts.source import has_feed
 from indexfeed.model.contracts.target import Fault, Target
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import IndexfeedError, describe
 from indexfeed.model.report import Report, SourceReport, Status, worst
 from indexfeed.pipeline.extract.extractor import Ocr
@@ -68,7 +69,8 @@ def sync_with_ocr(sync: Callable[[Options], Report], file: JobFile, options: Opt
         names = turn.unfinished
     for name, source in report.sources.items():
         if source.needs_ocr and not tesseract.why_unusable(file.sources[name].settings.extraction.ocr_languages):
-            source.notes.append(f"{source.needs_ocr:,} files still need OCR; a later sync goes on with them")
+            files = counted(source.needs_ocr, "file still needs", "files still need")
+            source.notes.append(f"{files} OCR; a later sync goes on from there")
     report.seconds = round(time.monotonic() - started, 3)
     report.add_up()
     return report
@@ -140,7 +142,7 @@ def _take_turn(components: Components, name: str, changes: bool, control: Contro
                 report.read[name] = len(done)
     if session.failures:
         example = next(iter(session.failures.values()))
-        report.errors[name] = f"OCR failed on {len(session.failures):,} pages. For one, {example}"
+        report.errors[name] = f"OCR failed on {counted(len(session.failures), 'page')}. For one, {example}"
     if session.end.is_set() and len(done) < len(entry_ids):
         report.unfinished.append(name)
 

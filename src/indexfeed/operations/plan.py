@@ -10,6 +10,8 @@ import msgspec
 
 from indexfeed.job.components import Components
 from indexfeed.job.identity.notices import unresolved_notice
+from indexfeed.ledger.items.source_state import Problem
+from indexfeed.ledger.items.summary import Cause
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.access.acl import NOBODY, Acl
 from indexfeed.model.access.edge import Edge
@@ -22,6 +24,7 @@ from indexfeed.sync.control.options import Control, Options
 from indexfeed.sync.run import run
 
 _PRINCIPALS_LISTED = 1000
+_PROBLEMS_LISTED = 20
 
 
 class AccessChange(msgspec.Struct):
@@ -37,6 +40,10 @@ class Plan(Report):
     users: list[UserChange] = msgspec.field(default_factory=list)
     more_users: bool = False
     """More users may gain or lose than could be judged."""
+    failures: dict[str, list[Cause]] = msgspec.field(default_factory=dict)
+    """The documents that would fail, by source and cause."""
+    problems: dict[str, list[Problem]] = msgspec.field(default_factory=dict)
+    """By source, the scopes that could not be listed and the items that have no id."""
 
 
 def plan(components: Components, options: Options, control: Control) -> Plan:
@@ -55,7 +62,17 @@ def plan(components: Components, options: Options, control: Control) -> Plan:
         report.target.notes += [unresolved_notice(lines) for lines in [components.settings.unresolved] if lines]
         users, more = user_changes(components.ledger, copy, notes.moves, changed)
         access = _by_principal(notes.moves, [components.ledger, copy])
-    return Plan(**msgspec.structs.asdict(report), access=access, users=users, more_users=more)
+        states = {name: ledger.state for name, ledger in copy.sources().items() if name in report.sources}
+    made = Plan(**msgspec.structs.asdict(report), access=access, users=users, more_users=more)
+    for name, state in states.items():
+        if state.summary.causes:
+            made.failures[name] = state.summary.causes
+        problems = state.feed_problems if options.changes else state.problems
+        if problems and not report.sources[name].error:
+            made.problems[name] = problems[:_PROBLEMS_LISTED]
+        own = made.sources[name]  # the list of failures has only those of real runs
+        own.notes = [note for note in own.notes if not note.startswith(f"{own.failed:,} failed;")]
+    return made
 
 
 def _by_principal(moves: Mapping[Move, int], ledgers: Sequence[Ledger]) -> list[AccessChange]:

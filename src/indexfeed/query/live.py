@@ -42,8 +42,9 @@ def live_statuses(components: Components) -> dict[str, LiveStatus]:
         if place.startswith("sources."):
             inbox = ledger.inbox(section.name)
             lag, state.error = max(lag, inbox.lag()), state.error or inbox.error
-        if place in wanted and place in outcomes and outcomes[place].status == "failed":
-            state.error = state.error or outcomes[place].error
+        outcome = outcomes.get(place)
+        if place in wanted and outcome and outcome.status == "failed" and outcome.kind != "changes":
+            state.error = state.error or outcome.error
         waits_for = wanted[place].reason if place in wanted else None
         found[place] = _status(state, ledger.is_followed(place), round(lag, 3), waits_for)
     return found
@@ -51,7 +52,9 @@ def live_statuses(components: Components) -> dict[str, LiveStatus]:
 
 def _status(state: FollowerState, is_running: bool, lag: float, waits_for: str | None) -> LiveStatus:
     if not is_running or not state.beat:
-        return LiveStatus("stopped", lag, "no follower is running; `indexfeed serve` or `sync --follow` starts one")
+        return LiveStatus(
+            "stopped", lag, "no follower is running; the service starts one (`indexfeed serve` or `sync --follow`)"
+        )
     if (silence := time.time() - state.beat) > _SILENT_SECONDS:
         return LiveStatus("stopped", max(lag, round(silence)), f"its follower has been silent for {silence:.0f}s")
     if state.error:

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 from msgspec.structs import asdict
 
 from indexfeed.job.components import Components
+from indexfeed.job.serving import is_served
 from indexfeed.ledger.history import RunRecord
 from indexfeed.model.report import Report
 from indexfeed.query.explain import when
@@ -28,13 +29,16 @@ def runs(components: Components, limit: int | None) -> list[Run]:
 def with_status(components: Components, records: Sequence[RunRecord]) -> Iterator[Run]:
     """Adds a status to the latest records, newest first.
 
-    A run with no recorded end counts as running only if its lock is held, and no later run could be the holder.
+    A run with no recorded end counts as running only if its lock is held, and no later run could be the holder. The
+    service's runs have no lock while their processes start and end, so they count as running while it does.
     """
     superseded = {name for record in records if record.state == "running" for name in record.sources}
     for record in records:
         report = record.report or Report()
         status: RunStatus = record.state or ("interrupted" if report.interrupted else report.status)
-        if record.state == "running" or not (record.state or record.report):
+        if record.state == "running" and is_served(components.file):
+            status = "running"
+        elif record.state == "running" or not (record.state or record.report):
             is_latest = record.state or superseded.isdisjoint(record.sources)
             is_rebuilding = components.ledger.rebuilding_run() == ("" if record.state else str(record.number))
             status = (

@@ -1,4 +1,4 @@
-"""The state of a job, from its ledger: counts and failures."""
+"""The state of a job: health, counts and failures."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,15 @@ from itertools import chain, islice
 
 import msgspec
 
-from indexfeed.job.components import Components
+from indexfeed.job.components import Components, open_components
 from indexfeed.job.identity.notices import repeat_advice
 from indexfeed.job.identity.reader import staleness
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.errors import IndexfeedError, describe
 from indexfeed.query.explain import state_and_reason, when
+from indexfeed.query.health import Concern, Health, job_health, last_complete
 from indexfeed.query.live import LiveStatus, live_statuses
+from indexfeed.query.target_probe import TargetProbe
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,11 @@ class SourceStatus(msgspec.Struct):
     unmapped: int = 0
     """Documents whose ACL names somebody who could not be mapped. `failures` lists them."""
     last_good_run: str | None = None
-    """When the source was last read completely."""
+    """When the source, or its change feed, was last read to its end."""
+    last_complete_run: str | None = None
+    """When a run last read all of it, and so found its deletes."""
+    health: Health = "new"
+    concerns: list[Concern] = msgspec.field(default_factory=list)
     in_job: bool = True
     held_ids: list[str] = msgspec.field(default_factory=list)
     no_text: dict[str, int] = msgspec.field(default_factory=dict)
@@ -42,11 +48,19 @@ class DirectoryStatus(msgspec.Struct):
     stale: bool = False
     held: int = 0
     live: LiveStatus | None = None
+    health: Health = "new"
+    concerns: list[Concern] = msgspec.field(default_factory=list)
+
+
+class TargetStatus(msgspec.Struct):
+    health: Health
+    concerns: list[Concern]
 
 
 class JobStatus(msgspec.Struct):
     sources: dict[str, SourceStatus]
     directories: dict[str, DirectoryStatus]
+    target: TargetStatus
     without_vectors: int | None = None
     """How many documents are found by their words alone so far. None without an embedder, or if the target is down."""
 
@@ -74,25 +88,32 @@ class Textless(msgspec.Struct):
 
 
 def status(components: Components, names: Sequence[str], held_ids: int) -> JobStatus:
-    sources = {name: _source_status(ledger, held_ids) for name, ledger in _ledgers(components, names).items()}
-    for name, source in sources.items():
-        source.in_job = name in components.file.sources
+    live = live_statuses(components)
+    health = job_health(components, live, TargetProbe(lambda: open_components(components.file)).fault())
+    sources = {}
+    for name, ledger in _ledgers(components, names).items():
+        if condition := health.sources.get(name):
+            source = sources[name] = _source_status(ledger, held_ids)
+            section = components.file.sources.get(name)
+            completed = last_complete(health.source_states[name], section)
+            source.in_job, source.last_complete_run = section is not None, when(completed) if completed else None
+            source.health, source.concerns = condition.health, condition.concerns
+            source.live = live.get(f"sources.{name}")
     try:
         for name, source in sources.items():
             source.pending += components.crawled.pending(name) if components.crawled else 0
     except IndexfeedError as error:
         log.warning("submissions that wait for a crawl are not counted: %s", describe(error))
-    states = components.ledger.memberships.states()
-    directories = {name: DirectoryStatus() for name in components.file.directories}
-    for name, state in states.items():
-        stale = name in components.file.directories and staleness(components.file.directories[name], state) is not None
-        directories[name] = DirectoryStatus(state.count, when(state.synced), stale, state.held)
-    live = live_statuses(components)
-    for name, source in sources.items():
-        source.live = live.get(f"sources.{name}")
-    for name, directory in directories.items():
+    directories = {}
+    for name, condition in health.directories.items():
+        directory = directories[name] = DirectoryStatus()
+        if state := health.directory_states.get(name):
+            section = components.file.directories.get(name)
+            directory.memberships, directory.last_good_run, directory.held = state.count, when(state.synced), state.held
+            directory.stale = bool(section and staleness(section, state))
+        directory.health, directory.concerns = condition.health, condition.concerns
         directory.live = live.get(f"directories.{name}")
-    found = JobStatus(sources, directories)
+    found = JobStatus(sources, directories, TargetStatus(health.target.health, health.target.concerns))
     if components.file.embedding:
         from indexfeed.job.embedding import Embedding  # it brings NumPy
 
@@ -106,7 +127,7 @@ def status(components: Components, names: Sequence[str], held_ids: int) -> JobSt
 def failures(components: Components, names: Sequence[str]) -> Iterator[Failure]:
     for name, ledger in _ledgers(components, names).items():
         if ledger:
-            yield from (Failure(name, None, problem.reason, problem.scope) for problem in ledger.state.problems)
+            yield from (Failure(name, None, problem.reason, problem.scope) for problem in ledger.state.all_problems)
             advice = repeat_advice(components.file.sources[name].type) if name in components.file.sources else ""
             for item in (item for page in ledger.pages("failed") for item in page):
                 yield Failure(name, item.id, state_and_reason(item)[1] + (advice if item.repeats else ""), item.scope)
@@ -148,7 +169,7 @@ def _source_status(ledger: SourceLedger | None, held_ids: int) -> SourceStatus:
     return SourceStatus(
         documents=confirmed,
         pending=census.pending + in_flight,
-        failed=census.failed + len(state.problems),
+        failed=census.failed + len(state.all_problems),
         unmapped=sum(ledger.count_acl_errors().values()),
         skipped=census.skipped,
         held=census.held,

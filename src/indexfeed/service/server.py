@@ -14,10 +14,11 @@ import uvicorn
 
 from indexfeed.job.context import reveal
 from indexfeed.job.file.job_file import JobFile
+from indexfeed.job.serving import only_service
 from indexfeed.model.errors import IndexfeedError
 from indexfeed.service.app import make_app
 from indexfeed.service.auth.tokens import ADMIN_VARIABLE, UNGUESSABLE
-from indexfeed.service.service import Service, only_service
+from indexfeed.service.service import Service
 
 _REQUESTS_END_SECONDS = 5
 

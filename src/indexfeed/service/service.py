@@ -6,12 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from filelock import FileLock, Timeout
-
-from indexfeed.clients.private_folder import make_private_folder
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.errors import IndexfeedError, describe
 from indexfeed.model.report import COUNTS, Report
+from indexfeed.query.target_probe import TargetProbe
 from indexfeed.service.auth.logins import Logins
 from indexfeed.service.auth.tokens import Tokens
 from indexfeed.service.editing.editor import Editor
@@ -26,6 +24,7 @@ from indexfeed.service.runs.planner import Planner
 from indexfeed.service.runs.refreshing import Refreshing
 from indexfeed.service.runs.timetable import Due, Timetable
 from indexfeed.service.runs.vector_turns import VectorTurns
+from indexfeed.service.views.exposure import ExposureCache
 from indexfeed.sync.control.options import Options
 
 _TICK_SECONDS = 0.25
@@ -42,26 +41,19 @@ class Service:
         self.tokens = Tokens(self.job)
         self.logins = Logins()
         self.editor = Editor(self.job)
-        self.planner = Planner(self.job)
-        self.timetable = Timetable(self.job)
         self.dispatcher = Dispatcher(self.job, self._ended)
         self.ended_runs: Counter[str] = Counter()
         """How many runs have ended, by status."""
         self.error: str | None = None
         """Why runs cannot be started or recorded now."""
         self.closing = threading.Event()
-        self._follow_ups = FollowUps(self.job)
-        self._ocr = OcrTurns()
-        self.vectors = VectorTurns()
-        self.following = FollowerProcess()
-        self.refreshing = Refreshing()
+        self._stepping = threading.Lock()
         self._webhook = Webhook(self.name)
+        self._make_helpers()
 
     @contextmanager
     def scheduling(self) -> Iterator[None]:
         self.dispatcher.recover()
-        with self.job.components() as components:
-            self._ocr.resume(components.ledger)
         loop = threading.Thread(target=self._loop, name="indexfeed-scheduler", daemon=True)
         loop.start()
         try:
@@ -71,13 +63,47 @@ class Service:
             loop.join()
             self.job.close_stale(age=0)
 
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Nothing of the service writes to the job's state during the block. Raises Conflict while runs are open."""
+        with self._stepping, self.dispatcher.refusing():
+            self._stop_helpers()
+            self.job.close_stale(age=0)
+            try:
+                yield
+            finally:
+                self.job.close_stale(age=0)
+                self._make_helpers()
+
+    def _make_helpers(self) -> None:
+        """Makes the parts that remember something of the job's state."""
+        self.planner = Planner(self.job)
+        self.timetable = Timetable(self.job)
+        self.vectors = VectorTurns()
+        self.following = FollowerProcess()
+        self.refreshing = Refreshing()
+        self.exposure = ExposureCache(self.job)
+        self.target_probe = TargetProbe(self.job.components)
+        self._follow_ups = FollowUps(self.job)
+        self._ocr = OcrTurns()
+        with self.job.components() as components:
+            self._ocr.resume(components.ledger)
+
+    def _stop_helpers(self) -> None:
+        self.following.close()
+        self.refreshing.close()
+        self.planner.stop()
+        self._ocr.close()
+        self.vectors.close()
+        self.exposure.close()
+
     def pushed_to(self, name: str) -> None:
         self._follow_ups.pushed_to(name)
         self.dispatcher.wake.set()
 
     def _loop(self) -> None:
         while not self.closing.is_set():
-            with self._logging_errors():
+            with self._stepping, self._logging_errors():
                 self.job.close_stale()
                 self.dispatcher.step()
                 self._step_ocr()
@@ -87,11 +113,7 @@ class Service:
             self.dispatcher.wake.clear()
         with self._logging_errors():
             self.dispatcher.close()
-        self.following.close()
-        self.refreshing.close()
-        self.planner.stop()
-        self._ocr.close()
-        self.vectors.close()
+        self._stop_helpers()
 
     def _step_ocr(self) -> None:
         runs = self.dispatcher.runs
@@ -151,24 +173,8 @@ class Service:
         is_unfinished = status in ("failed", "stopped") or report.narrowed_only
         if run.request.trigger == "push" and is_unfinished:  # the pushes were acknowledged, so retry them
             self._follow_ups.pushed_to(run.names[0], _PUSH_RETRY_SECONDS)
+        self.target_probe.forget()
         self.following.run_ended(run.record.sources)
         self._ocr.run_ended(run.request, report)
         self.vectors.run_ended(run.request.options)
         self._webhook.tell(self.job.file, run.number, report)
-
-
-@contextmanager
-def only_service(file: JobFile) -> Iterator[None]:
-    """Ensures that only one process serves the job. Two would both resume the same runs."""
-    lock = FileLock(file.state_folder / "service.lock", timeout=1)
-    try:
-        make_private_folder(file.state_folder)
-        lock.acquire()
-    except Timeout:
-        raise IndexfeedError(f"{file.shown_path} is being served by another process already") from None
-    except OSError as error:
-        raise IndexfeedError(f"cannot use {file.state_folder}: {error.strerror}") from None
-    try:
-        yield
-    finally:
-        lock.release()

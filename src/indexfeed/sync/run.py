@@ -67,7 +67,9 @@ def run(
                 raise SourceBusy(REBUILDING)
             options = replace(options, narrow_only=True)
         report.narrowed_only = options.narrow_only
-        number = None if is_recorded else components.ledger.history.begin(names, keep=components.settings.history)
+        if not is_locked:
+            components.ledger.history.by_kind.settle_dead(names)
+        number = None if is_recorded else _record_start(components, names, options)
         if options.rebuild:
             components.ledger.facts.put({"rebuild": str(number or "")})
         expansions = Expansions(components, names, control, cluster, report.target)
@@ -93,11 +95,20 @@ def run(
         report.add_up()
         try:
             if number is not None:
-                components.ledger.history.end(number, report)
+                components.ledger.history.end(number, report, options.kind)
         except LedgerError as error:
             report.status = "failed"
             log.warning("the run could not be recorded: %s", describe(error))
     return report
+
+
+def _record_start(components: Components, names: Sequence[str], options: Options) -> int:
+    history = components.ledger.history
+    with components.ledger.transaction():
+        number = history.begin(names, keep=components.settings.history)
+        if not options.rebuild:  # it gives up its sources' locks, and the old index loses nothing if it dies
+            history.by_kind.begin(number, names, options.kind)
+    return number
 
 
 def select(components: Components, options: Options, in_target: Sequence[str] = ()) -> list[str]:
@@ -117,7 +128,7 @@ def select(components: Components, options: Options, in_target: Sequence[str] = 
     feeds = [name for name, section in sections.items() if has_feed(section.extension, section.settings)]
     if not feeds or (options.sources and feeds != names):
         without = ", ".join(name for name in names if name not in feeds)
-        raise JobError(f"--changes needs a source with a change feed, and these have none: {without}. Sync without it")
+        raise JobError(f"reading only the changes (`--changes`) needs a change feed, and these have none: {without}")
     return feeds
 
 

@@ -23,6 +23,7 @@ from indexfeed.ledger.items.source_state import AccessSettings
 from indexfeed.ledger.live.inbox import Inbox
 from indexfeed.model.contracts.source import LeadingFeed, Source, feed_of
 from indexfeed.model.contracts.target import Listable
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import JobError, SourceError
 from indexfeed.model.report import SourceReport
 from indexfeed.model.stopwatch import Stopwatch
@@ -329,8 +330,10 @@ class SourceRun:
             overtaken = self._overtaking.scopes if self._overtaking else set()
             spared = Sweep(self._ledger, delivery, listing, rules, overtaken).run()
         if spared:
-            why = "--no-delete" if rules.delete_missing else "delete_missing = false"
-            self._report.notes.append(f"{spared:,} missing documents were kept ({why})")
+            why = (
+                ", as this run deletes nothing (`--no-delete`)" if rules.delete_missing else " (delete_missing = false)"
+            )
+            self._report.notes.append(f"{counted(spared, 'missing document was', 'missing documents were')} kept{why}")
 
     def _tighten(self, delivery: Delivery, error: Exception | None, listing: Listing | None = None) -> None:
         if isinstance(error, JobError) and f"{self._name}.acl." in error.place:
@@ -379,7 +382,8 @@ class SourceRun:
         if not (suspects := self._ledger.census().suspect):
             return 0
         if lost := self._components.home.sessions(self._name).stragglers(self._target.late_seconds):
-            note = f"{suspects:,} documents are checked on every run, as {', '.join(lost)} was lost and may still write"
+            checked = counted(suspects, "document is", "documents are")
+            note = f"{checked} checked on every run, as {', '.join(lost)} was lost and may still write"
             if not any(" was lost and " in one for one in self._report.notes):
                 self._report.notes.append(note)
         with self._hints.paused() if self._hints else nullcontext():
@@ -393,7 +397,7 @@ class SourceRun:
         delivery = Delivery(
             ledger, target, sender, job.workers, job.commit_interval, self._control, overtaking=self._overtaking
         )
-        tally = Tally(self._report, ledger, delivery)
+        tally = Tally(self._report, ledger, delivery, self._options.changes)
         try:
             with delivery:
                 yield delivery, tally
@@ -416,7 +420,12 @@ class SourceRun:
         if ledger.state.released_acls > ledger.census().documents // 100:  # it reads every item twice
             ledger.acls.prune()
             ledger.update(released_acls=0)
-        ledger.update(last_good=steps.now() if read_to_its_end else ledger.state.last_good, census=ledger.census())
+        last_good, last_complete = ledger.state.last_good, ledger.state.last_complete
+        if read_to_its_end:
+            last_good = steps.now()
+            if self._options.kind == "complete":
+                last_complete = last_good
+        ledger.update(last_good=last_good, last_complete=last_complete, census=ledger.census())
 
 
 @contextmanager

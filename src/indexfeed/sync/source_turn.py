@@ -22,7 +22,7 @@ def sync_source(
 ) -> bool:
     """The caller holds the source's lock. Returns whether every scope was listed. Raises as `SourceRun.run` does."""
     place, board, inbox = f"sources.{name}", components.ledger.live, _inbox(components, name)
-    is_whole = options.delete and not (options.changes or options.narrow_only)
+    is_whole = options.kind == "complete"
     with writing(components.ledger, name, control):
         if watch and watch.is_outdated():
             raise Outdated

@@ -52,5 +52,5 @@ def _wording(mistake: ErrorDetails) -> str:
     if mistake["type"] == "list_type" and len(mistake["loc"]) == 1 and isinstance(mistake["input"], dict):
         message += f"; if it is a section, write it with double brackets, as [[{mistake['loc'][0]}]]"
     if isinstance(mistake["input"], str) and PLACEHOLDER.search(mistake["input"]):
-        message += " (${...} is only replaced under --resolve-placeholders)"
+        message += "; ${...} is only replaced if placeholders are turned on (`--resolve-placeholders`)"
     return message

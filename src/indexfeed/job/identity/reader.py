@@ -37,7 +37,7 @@ def reader_or_everything(components: Components, user: str | None, everything: b
 def choose_reader(components: Components, name: str | None, anonymous: bool) -> Reader | None:
     """The reader of a search. With neither a name nor `anonymous` it is None, which means the operator."""
     if name is not None and anonymous:
-        raise JobError("choose --as USER or --anonymous, not both")
+        raise JobError("choose a user (`--as`) or nobody (`--anonymous`), not both")
     if name is not None:
         return find_reader(components, name)
     if anonymous:
@@ -61,7 +61,7 @@ def require_known_groups(components: Components) -> None:
         if directory not in states:
             raise LedgerError(
                 f'the directory "{directory}" has not been synced yet, so nobody\'s groups are known; '
-                "run `indexfeed sync`"
+                "run a sync (`indexfeed sync`)"
             )
         state = states[directory]
         _require_present_names(components, directory, section, state.aliasing, state.authority)
@@ -120,5 +120,5 @@ def _require_present_names(
     if aliasing and (aliasing, authority) != (components.aliasing(name), section.settings.authority):
         raise LedgerError(
             f"{section.place} has not been synced since its authority, its aliasers or ignore_case changed, "
-            "so nobody's access is known; run `indexfeed sync`"
+            "so nobody's access is known; run a sync (`indexfeed sync`)"
         )

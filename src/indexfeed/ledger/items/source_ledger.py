@@ -33,7 +33,9 @@ from indexfeed.ledger.items.acl_store import AclStore
 from indexfeed.ledger.items.census import CENSUS, Census, count_if, one_if
 from indexfeed.ledger.items.item import UNKNOWN, Item
 from indexfeed.ledger.items.selections import LIVE, SELECTIONS, WAITING, Selection
+from indexfeed.ledger.items.similar_ids import SimilarIds
 from indexfeed.ledger.items.source_state import SourceState
+from indexfeed.ledger.items.spread import AclSpread
 from indexfeed.ledger.items.stamps import Stamps
 from indexfeed.model.contracts.outcomes import MEMBER_MARK, containers_of
 from indexfeed.model.contracts.scope import lineage
@@ -61,6 +63,8 @@ class SourceLedger:
         self.ocr_done = KeyValueStore(database, self._owner, "ocr_done")
         """The ids of the entries for which OCR has found texts. It is written without the source's lock."""
         self.sessions = SessionStore(database, name)
+        self.similar = SimilarIds(database, number)
+        self.spread = AclSpread(database, number)
         self.transaction = database.write
         self._database = database
         self._number = number

@@ -78,7 +78,17 @@ class SourceState(msgspec.Struct):
     released_acls: int = 0
     """How many items have lost an ACL since those that none uses were last forgotten."""
     last_good: int | None = None
+    """When it, or its change feed, was last read to its end."""
+    last_complete: int | None = None
+    """When a complete run last read it to its end."""
     problems: list[Problem] = []
+    """Of the last pass that listed it."""
+    feed_problems: list[Problem] = []
+    """Of the last run of only its change feed, if there was one since."""
     census: Census | None = None
     """As of the end of the last run. Any write to an item drops it."""
     summary: Summary = msgspec.field(default_factory=Summary)
+
+    @property
+    def all_problems(self) -> list[Problem]:
+        return self.problems + [problem for problem in self.feed_problems if problem not in self.problems]

@@ -7,10 +7,12 @@ class Cause(Struct):
     """Failures that are alike."""
 
     reason: str
-    """That of the first."""
+    """An ellipsis stands for what differs among them."""
     count: int
     ids: list[str]
     """Of the first few."""
+    reasons: list[str] = []
+    """The reason of each of those, unless all have the same."""
 
 
 class Summary(Struct):

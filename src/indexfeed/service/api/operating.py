@@ -4,11 +4,12 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from indexfeed.query.status import TargetStatus
 from indexfeed.service.api.answers import answer, gives
 from indexfeed.service.auth.tokens import Grant, NewToken, Role
 from indexfeed.service.inputs import Body, Served, Text
 from indexfeed.service.views.failures import CauseView, causes
-from indexfeed.service.views.health import DirectoryView, SourceView, directory_views, source_views
+from indexfeed.service.views.health import DirectoryView, SourceView, job_view
 
 router = APIRouter(tags=["operating"])
 
@@ -33,12 +34,17 @@ def metrics(request: Request) -> Response:
 
 @router.get("/api/v1/sources", **gives(list[SourceView]))
 def list_sources(service: Served) -> Response:
-    return answer(source_views(service))
+    return answer(job_view(service).sources)
 
 
 @router.get("/api/v1/directories", **gives(list[DirectoryView]))
 def list_directories(service: Served) -> Response:
-    return answer(directory_views(service))
+    return answer(job_view(service).directories)
+
+
+@router.get("/api/v1/target", **gives(TargetStatus))
+def get_target(service: Served) -> Response:
+    return answer(job_view(service).target)
 
 
 @router.get("/api/v1/failures", **gives(list[CauseView]))

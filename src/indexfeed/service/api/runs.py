@@ -84,9 +84,10 @@ def list_holds(service: Served) -> Response:
 
 @router.get("/api/v1/held/{name}", **gives(holds.HoldPage))
 def review_hold(
-    service: Served, name: Text, after: Text = "", limit: Annotated[int, Query(ge=1, le=1000)] = 100
+    service: Served, name: Text, after: Text = "", limit: Annotated[int, Query(ge=1, le=1000)] = 100, q: Text = ""
 ) -> Response:
-    return answer(holds.hold_page(service, name, after, limit))
+    """`q` keeps only what has that text in its id or name, or would be found by it as a query."""
+    return answer(holds.hold_page(service, name, after, limit, q.strip()))
 
 
 @router.post("/api/v1/held/{name}/approve", **gives(RunView, 202))

@@ -5,6 +5,7 @@ import threading
 import time
 from typing import NamedTuple
 
+from indexfeed.service.auth.sent_forms import SentForms
 from indexfeed.service.auth.throttle import Throttle
 from indexfeed.service.auth.tokens import hashed
 
@@ -20,6 +21,9 @@ class Login(NamedTuple):
     until: float
     notices: list[tuple[str, str]]
     """Notices to show on the next page, each as its style and its text."""
+    forms: SentForms
+    origin: str
+    """Stands for the login page that it came from. A double click there makes two logins."""
 
 
 class Logins:
@@ -30,11 +34,11 @@ class Logins:
         self._open: dict[str, Login] = {}
         self._mutex = threading.Lock()
 
-    def begin(self, token_hash: str) -> str:
+    def begin(self, token_hash: str, origin: str) -> str:
         """Returns the cookie's value."""
-        cookie = secrets.token_urlsafe(32)
+        cookie, csrf, until = secrets.token_urlsafe(32), secrets.token_urlsafe(32), time.time() + LOGIN_SECONDS
         with self._mutex:
-            self._open[hashed(cookie)] = Login(token_hash, secrets.token_urlsafe(32), time.time() + LOGIN_SECONDS, [])
+            self._open[hashed(cookie)] = Login(token_hash, csrf, until, [], SentForms(), origin or csrf)
             if len(self._open) > _KEPT:
                 del self._open[next(iter(self._open))]
         return cookie
@@ -44,5 +48,7 @@ class Logins:
         return login if login and time.time() < login.until else None
 
     def end(self, cookie: str) -> None:
+        """Ends that login, and any twin of it."""
         with self._mutex:
-            self._open.pop(hashed(cookie), None)
+            if ended := self._open.get(hashed(cookie)):
+                self._open = {key: login for key, login in self._open.items() if login.origin != ended.origin}

@@ -9,17 +9,15 @@ from urllib.parse import quote, urlencode
 from markupsafe import Markup
 
 from indexfeed.model.content.standard_fields import as_text
+from indexfeed.model.counting import counted as counted
 
 _LINKABLE = re.compile(r"(?i)(?:https?|ftp|file|smb)://[^\0-\x1f]*")
+_COMMAND_HINT = re.compile(r" \(`(?:--|indexfeed )[^()]*`\)")
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
 def number(value: int) -> str:
     return f"{value:,}"
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def duration(seconds: float) -> str:
@@ -43,8 +41,11 @@ def snippet(text: str) -> Markup:
 
 
 def prose(text: str) -> Markup:
-    """A message or a description, in which backticks mark code."""
-    pieces = re.split("`([^`]+)`", text)
+    """A message or a description, in which backticks mark code.
+
+    A message says what to do in words, and adds the command in brackets. That hint is left out here.
+    """
+    pieces = re.split("`([^`]+)`", _COMMAND_HINT.sub("", text))
     return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(pieces))
 
 

@@ -36,7 +36,8 @@ async def log_in(request: Request, service: Served, sent: Posted) -> Response:
         return page(request, "login", 401, next=back, error="That is not an operator's token.")
     request.state.grant = grant
     response = go_to(request, back if _OWN_PAGE.fullmatch(back) else "/")
-    cookie, is_tls = service.logins.begin(token_hash), request.scope["scheme"] == "https"
+    service.logins.end(request.cookies.get(cookie_name(service), ""))  # its cookie is about to be replaced
+    cookie, is_tls = service.logins.begin(token_hash, sent.get("once", "")), request.scope["scheme"] == "https"
     response.set_cookie(cookie_name(service), cookie, LOGIN_SECONDS, httponly=True, secure=is_tls, samesite="lax")
     return response
 

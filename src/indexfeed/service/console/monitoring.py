@@ -1,21 +1,28 @@
 """The overview, runs, failures, held deletes and the plan."""
 
-from typing import Literal
+from itertools import islice
+from typing import Annotated, Literal
 
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
+from msgspec.structs import asdict
 
+from indexfeed.model.content.no_text import Cause
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import JobError
+from indexfeed.query.status import failures, without_text
+from indexfeed.service.console.formats import segment
 from indexfeed.service.console.pages import Posted, console_router, go_to, page
 from indexfeed.service.inputs import RunId, Served, Text
 from indexfeed.service.views import holds
 from indexfeed.service.views.failures import causes
-from indexfeed.service.views.health import directory_views, source_views
+from indexfeed.service.views.health import job_view
 from indexfeed.service.views.runs import latest_runs, one_run, steer
 from indexfeed.sync.control.options import Options
 
 _CHARTED = 40
 _LISTED = 100
 _REVIEWED = 50
+_AT_ONE_CLICK = 100
 _KINDS = ("complete", "changes", "full", "rebuild")
 
 router = console_router()
@@ -23,8 +30,9 @@ router = console_router()
 
 @router.get("/")
 def overview(request: Request, service: Served) -> Response:
-    sources, directories = source_views(service), directory_views(service)
-    return page(request, "overview", sources=sources, directories=directories, runs=latest_runs(service, _CHARTED))
+    view, runs = job_view(service), latest_runs(service, _CHARTED)
+    failed = sum(cause.count for cause in causes(service, view))
+    return page(request, "overview", **asdict(view), failures=failed, runs=runs, charted=runs[:_CHARTED])
 
 
 @router.get("/runs")
@@ -34,7 +42,7 @@ def runs_page(request: Request, service: Served) -> Response:
 
 @router.post("/runs")
 def start_run(request: Request, service: Served, sent: Posted) -> Response:
-    return go_to(request, f"/runs/{service.dispatcher.submit(_options(sent), 'request')}")
+    return go_to(request, f"/runs/{service.dispatcher.submit(_options(sent), 'request', or_queued=True)}")
 
 
 @router.get("/runs/{id}")
@@ -53,19 +61,41 @@ def failures_page(request: Request, service: Served) -> Response:
     return page(request, "failures", causes=causes(service))
 
 
+@router.get("/failures/{name}")
+def failed_documents_page(
+    request: Request,
+    service: Served,
+    name: Text,
+    cause: Cause | None = None,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> Response:
+    """With a `cause`, it lists the documents without text."""
+    with service.job.components() as components:
+        found = without_text(components, [name], cause) if cause else failures(components, [name])
+        rows = list(islice(found, offset, offset + _LISTED + 1))
+    paging = {"offset": offset, "size": _LISTED, "has_more": len(rows) > _LISTED}
+    return page(request, "failed_documents", name=name, cause=cause, rows=rows[:_LISTED], **paging)
+
+
 @router.get("/held")
 def holds_page(request: Request, service: Served) -> Response:
     return page(request, "holds", holds=holds.holds(service))
 
 
 @router.get("/held/{name}")
-def hold_page(request: Request, service: Served, name: Text, after: Text = "") -> Response:
-    return page(request, "hold", view=holds.hold_page(service, name, after, _REVIEWED), after=after)
+def hold_page(request: Request, service: Served, name: Text, after: Text = "", q: Text = "") -> Response:
+    view = holds.hold_page(service, name, after, _REVIEWED, q.strip())
+    return page(request, "hold", view=view, after=after, q=q.strip(), must_type=view.hold.count > _AT_ONE_CLICK)
 
 
 @router.post("/held/{name}/approve")
 def approve_hold(request: Request, service: Served, name: Text, sent: Posted) -> Response:
-    return go_to(request, f"/runs/{holds.approve(service, name, sent.get('review', ''))}")
+    review = sent.get("review", "")
+    count = holds.reviewed_hold(service, name, review).count
+    if count > _AT_ONE_CLICK and "".join(filter(str.isalnum, sent.get("count", ""))) != str(count):
+        refusal = f"Nothing was approved. To approve {counted(count, 'delete')}, type that number."
+        return go_to(request, f"/held/{segment(name)}", warnings=[refusal])
+    return go_to(request, f"/runs/{holds.approve(service, name, review)}")
 
 
 @router.get("/plan")

@@ -2,15 +2,18 @@
 
 import operator
 import secrets
+from collections.abc import Callable, Coroutine
 from importlib.resources import files
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 from indexfeed.model.errors import escaped
+from indexfeed.service.auth.logins import Login
 from indexfeed.service.console import formats
 from indexfeed.service.refusals import Forbidden
 
@@ -31,7 +34,8 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
     while login and login.notices:
         notices.append(login.notices.pop(0))
     frame = {"service": request.app.state.service, "csrf": login.csrf if login else "", "notices": notices}
-    text = _templates.get_template(f"{template}.html").render(frame | {"path": request.scope["path"]} | values)
+    frame |= {"path": request.scope["path"], "once": secrets.token_urlsafe(12)}
+    text = _templates.get_template(f"{template}.html").render(frame | values)
     return HTMLResponse(text.encode(errors="replace"), status)
 
 
@@ -41,6 +45,7 @@ def go_to(request: Request, address: str, done: str = "", warnings: list[str] | 
     The console's script submits forms itself, so that a refused form keeps what was typed. It gets the address in a
     header instead.
     """
+    took_effect(request)
     if login := request.state.login:
         if done:
             login.notices.append(("ok", done))
@@ -48,6 +53,11 @@ def go_to(request: Request, address: str, done: str = "", warnings: list[str] | 
     if "x-stay" in request.headers:
         return Response(status_code=204, headers={"X-Go-To": address})
     return RedirectResponse(address, 303)
+
+
+def took_effect(request: Request) -> None:
+    """If the same form of the same page is sent again, it now gets the same answer and does nothing."""
+    request.state.took_effect = True
 
 
 async def _posted(request: Request) -> dict[str, str]:
@@ -64,6 +74,24 @@ async def _posted(request: Request) -> dict[str, str]:
 Posted = Annotated[dict[str, str], Depends(_posted)]
 
 
+class _OnceOnly(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_once(request: Request) -> Response:
+            login: Login | None = request.state.login
+            sent = await _posted(request) if login else {}
+            if not login or not sent.get("once"):
+                return await handle(request)
+            request.state.took_effect = False
+            form = await request.form()
+            files = [(one.filename, one.size) for _, one in form.multi_items() if not isinstance(one, str)]
+            key = xxh3_128_hexdigest(ascii([str(request.url), "x-stay" in request.headers, sent, files]).encode())
+            return await login.forms.once(key, lambda: handle(request), lambda: request.state.took_effect)
+
+        return handle_once
+
+
 def console_router() -> APIRouter:
-    """A router that checks the CSRF token for every route."""
-    return APIRouter(dependencies=[Depends(_posted)])
+    """A router that checks the CSRF token for every route, and lets each form take effect once."""
+    return APIRouter(dependencies=[Depends(_posted)], route_class=_OnceOnly)

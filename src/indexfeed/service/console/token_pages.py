@@ -4,7 +4,7 @@ from fastapi import Request, Response
 
 from indexfeed.model.errors import IndexfeedError, describe
 from indexfeed.service.auth.tokens import NewToken
-from indexfeed.service.console.pages import Posted, console_router, go_to, page
+from indexfeed.service.console.pages import Posted, console_router, go_to, page, took_effect
 from indexfeed.service.inputs import Served
 from indexfeed.service.refusals import status_of
 from indexfeed.service.runs.pushing import push_sources
@@ -23,9 +23,11 @@ def tokens_page(request: Request, service: Served) -> Response:
 def create_token(request: Request, service: Served, sent: Posted) -> Response:
     role, _, source = sent.get("role", "").partition(":")
     try:
-        return _page(request, service, made=service.tokens.create(sent.get("name", "").strip(), role, source or None))
+        made = service.tokens.create(sent.get("name", "").strip(), role, source or None)
     except IndexfeedError as error:
         return _page(request, service, error=error)
+    took_effect(request)
+    return _page(request, service, made=made)
 
 
 @router.post("/tokens/revoke")

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from indexfeed.model.content.no_text import CAUSES
 from indexfeed.model.errors import LedgerError
 from indexfeed.service.service import Service
-from indexfeed.service.views.health import DirectoryView, SourceView, directory_views, source_views
+from indexfeed.service.views.health import DirectoryView, SourceView, job_view
 
 _SOURCE_COUNTS = {
     "documents": ("documents", "Documents in the index."),
@@ -50,14 +50,19 @@ class Metrics(Collector):
         counts = {state: states.count(state) for state in ("queued", "running", "paused")}
         yield _gauge("indexfeed_open_runs", "Runs that have not ended.", "state", counts)
         try:
-            sources, directories = source_views(service), directory_views(service)
+            view = job_view(service)
         except LedgerError:
             yield GaugeMetricFamily("indexfeed_ledger_up", "Whether the ledger answers.", 0)
         else:
             yield GaugeMetricFamily("indexfeed_ledger_up", "Whether the ledger answers.", 1)
-            yield from _of("source", sources, _SOURCE_COUNTS)
-            yield _without_text(sources)
-            yield from _of("directory", directories, _DIRECTORY_COUNTS)
+            is_up = view.target.health != "failed"
+            yield GaugeMetricFamily("indexfeed_target_up", "Whether the target answers, and has its index.", is_up)
+            yield from _of("source", view.sources, _SOURCE_COUNTS)
+            ages = {source.name: _age(source.last_complete_run) for source in view.sources}
+            text = "Seconds since a run last read all of it, and so found its deletes."
+            yield _gauge("indexfeed_source_last_complete_run_age_seconds", text, "source", ages)
+            yield _without_text(view.sources)
+            yield from _of("directory", view.directories, _DIRECTORY_COUNTS)
         yield GaugeMetricFamily(
             "indexfeed_job_file_ok", "Whether the job file on disk is valid and in use.", not service.job.fault
         )
@@ -66,10 +71,12 @@ class Metrics(Collector):
 def _of(kind: str, views: Sequence[SourceView | DirectoryView], counts: dict[str, tuple[str, str]]) -> Iterator[Metric]:
     ages = {view.name: _age(view.last_good_run) for view in views}
     yield _gauge(
-        f"indexfeed_{kind}_last_good_run_age_seconds", "Seconds since it was last read completely.", kind, ages
+        f"indexfeed_{kind}_last_good_run_age_seconds", "Seconds since it was last read to its end.", kind, ages
     )
     failed = {view.name: view.health == "failed" for view in views}
-    yield _gauge(f"indexfeed_{kind}_last_run_failed", "Whether its last run, or its follower, failed.", kind, failed)
+    yield _gauge(f"indexfeed_{kind}_last_run_failed", "Whether a run's or its follower's failure stands.", kind, failed)
+    healthy = {view.name: view.health == "ok" for view in views}
+    yield _gauge(f"indexfeed_{kind}_healthy", "Whether it has run, and nothing of it needs attention.", kind, healthy)
     live = {view.name: view.live for view in views if view.live}
     following = {name: one.state in ("following", "behind") for name, one in live.items()}
     yield _gauge(f"indexfeed_{kind}_following", "Whether its follower sees every change.", kind, following)

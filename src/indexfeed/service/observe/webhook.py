@@ -16,6 +16,7 @@ from indexfeed.clients.http.transport import cause_of
 from indexfeed.clients.http.urls import absolute
 from indexfeed.job.context import reveal
 from indexfeed.job.file.job_file import JobFile
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import JobError, describe
 from indexfeed.model.report import Report
 
@@ -46,7 +47,7 @@ class Webhook:
         if report.status == "failed" and not report.interrupted:
             self._send(file, "run_failed", f"failed: {report.first_error()}", run, report)
         if changed:
-            text = f"holds {sum(changed.values()):,} deletes for approval, in {', '.join(changed)}"
+            text = f"holds {counted(sum(changed.values()), 'delete')} for approval, in {', '.join(changed)}"
             self._send(file, "deletes_held", text, run, report)
 
     def _send(self, file: JobFile, event: str, text: str, run: int, report: Report) -> None:

@@ -33,7 +33,10 @@ class Child:
         run: int | None = None,
         on_end: Callable[[], None] = lambda: None,
     ) -> None:
+        self.file = file
         self.beat = Beat()
+        self.progressed = time.time()
+        """When it last got any further."""
         self.refusal: Refused | None = None
         self.ended = threading.Event()
         self._result: msgspec.Raw | None = None
@@ -53,6 +56,11 @@ class Child:
         task = Task(kind, str(file.shown_path), file.text, file.defines, file.resolves_placeholders, options, place)
         for work, argument in ((self._tell, task), (self._listen, on_end), (self._log_output, self._process.stderr)):
             threading.Thread(target=work, args=(argument,), daemon=True).start()
+
+    @property
+    def has_spoken(self) -> bool:
+        """False while its process starts."""
+        return self._heard is not None
 
     def result(self, kind: type[T]) -> T | None:
         return None if self._result is None else msgspec.json.decode(self._result, type=kind)
@@ -106,6 +114,8 @@ class Child:
                 self._heard = time.monotonic()
                 match message := _decode(line):
                     case Beat():
+                        if (message.progress, message.answers) != (self.beat.progress, self.beat.answers):
+                            self.progressed = time.time()
                         self.beat = message
                     case Said(level, text):
                         log.log(level, "%s", text, extra=self._context)

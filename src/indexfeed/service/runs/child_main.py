@@ -54,7 +54,8 @@ class _ServicePipe(logging.Handler):
 
     def beat(self) -> None:
         while True:
-            self.send(Beat(self._progress.copy(), *self.control.heartbeats.longest_silence()))
+            heartbeats = self.control.heartbeats
+            self.send(Beat(self._progress.copy(), *heartbeats.longest_silence(), heartbeats.answers))
             time.sleep(_BEAT_SECONDS)
 
     def _listed(self, source: str, listed: int, expected: int) -> None:

@@ -3,19 +3,22 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import msgspec
 
+from indexfeed.job.file.job_file import JobFile
 from indexfeed.ledger.history import RunRecord, RunState
 from indexfeed.model.errors import describe
 from indexfeed.model.report import Report
+from indexfeed.query.explain import when
 from indexfeed.query.runs import is_locked
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.refusals import Conflict, TooMany
 from indexfeed.service.runs.child import Child
-from indexfeed.service.runs.open_run import OpenRun, StoredRequest, Trigger, failure, joined
+from indexfeed.service.runs.open_run import OpenRun, StoredRequest, Trigger, failure
 from indexfeed.sync.control.options import Options
 from indexfeed.sync.run import select
 
@@ -25,6 +28,8 @@ _SILENT_GRACE_SECONDS = 2
 _LOOK_AGAIN_SECONDS = 1
 _FIRST_NARROWING_SECONDS = 60
 _NARROWING_SECONDS = 900
+_STALL_SECONDS = 60
+_SHORTEST_STALL_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -41,25 +46,33 @@ class Dispatcher:
         self._on_end = on_end
         self._mutex = threading.RLock()
         self._is_closing = False
+        self._is_refusing = False
 
     def recover(self) -> None:
         """Takes over the runs that the previous service process left unfinished."""
         with self._mutex, self._job.components() as components:
             self.runs = tuple(map(OpenRun.of, components.ledger.history.unfinished()))
             for run in self.runs:
+                components.ledger.history.note_stall(run.number, None)
                 if run.record.state == "stopped":
                     self._end(run, Report(interrupted=True))
                 elif run.record.state != "paused" or components.settings.service.resume_on_start:
                     self._move(run, "queued")
 
-    def submit(self, options: Options, trigger: Trigger) -> int:
+    def submit(self, options: Options, trigger: Trigger, or_queued: bool = False) -> int:
+        """Returns the run's number. With `or_queued`, a run that was asked the same and has yet to begin will do."""
         with self._mutex, self._job.components() as components:
+            if self._is_refusing:
+                raise Conflict("a backup is being restored; try again when that has ended")
             sources = select(components, options)
             paused = [run for run in self._in("paused") if run.overlaps(options.sources)]
             if paused and trigger == "request":
                 raise Conflict(f"run {paused[0].number} is paused; resume or stop it first")
             if self._must_narrow(options.sources) and not (options.full or options.rebuild):
                 options = replace(options, narrow_only=True)
+            for run in self.runs:
+                if or_queued and run.request.options == options and run.has_yet_to_read(components.file):
+                    return run.number
             if trigger == "request":
                 self._require_room(options.sources)
             request = StoredRequest(options, trigger)
@@ -67,6 +80,19 @@ class Dispatcher:
             self.runs += (OpenRun(RunRecord(number, int(time.time()), None, sources, None, "queued"), request),)
             self._start_next()
             return number
+
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
+        """Takes no run during the block. Raises Conflict if one is open."""
+        with self._mutex:
+            if self.runs:
+                run = self.runs[0]
+                raise Conflict(f"run {run.number} is {run.record.state}; wait for it, or stop it")
+            self._is_refusing = True
+        try:
+            yield
+        finally:
+            self._is_refusing = False
 
     def has_room_for(self, names: tuple[str, ...]) -> bool:
         """Whether a run of `names` would start at once.
@@ -204,6 +230,22 @@ class Dispatcher:
             run.setback = f"{what} was silent for more than {limit:g}s (service.heartbeat_timeout)"
             child.stop(_SILENT_GRACE_SECONDS)
         child.enforce()
+        self._note_stall(run, child)
+
+    def _note_stall(self, run: OpenRun, child: Child) -> None:
+        """Long before its restart, a run that hangs stops counting as healthy."""
+        stall, limit = None, _stall_seconds(self._job.file, run.record.sources or run.names)
+        if time.time() - child.progressed >= limit:
+            silence, what = child.silence()
+            stall = f"has got no further since {when(int(child.progressed))}"
+            if silence >= limit / 2:
+                stall += f", and waits for {what}"
+        elif run.request.setbacks:
+            stall = f"was restarted because {run.request.setbacks[-1]}"
+        if stall != run.stall:
+            with self._job.components() as components:
+                components.ledger.history.note_stall(run.number, stall)
+            run.stall = stall
 
     def _settle(self, run: OpenRun, child: Child) -> None:
         report, refusal = child.result(Report), child.refusal
@@ -221,11 +263,11 @@ class Dispatcher:
                 self._requeue(run, report, setback)
                 log.warning("run %d is restarted because %s", run.number, setback, extra=_about(run))
             else:
-                run.record.report = joined(run.record.report, report) if report else run.record.report
+                run.record.report = run.joined(report) if report else run.record.report
                 self._end(run, failure(run, f"it was given up after {_MAX_ATTEMPTS} attempts: {setback}"))
 
     def _requeue(self, run: OpenRun, report: Report | None, setback: str | None) -> None:
-        record = msgspec.structs.replace(run.record, report=joined(run.record.report, report or Report()))
+        record = msgspec.structs.replace(run.record, report=run.joined(report or Report()))
         request = msgspec.structs.replace(run.request, setbacks=[*run.request.setbacks, *filter(None, [setback])])
         self._move(OpenRun(record, request), "paused" if record.state == "paused" else "queued")
         run.record, run.request, run.child = record, request, None
@@ -238,9 +280,9 @@ class Dispatcher:
         run.record.state, run.waits_for = state, None
 
     def _end(self, run: OpenRun, report: Report) -> None:
-        report = joined(run.record.report, report)
+        report = run.joined(report)
         with self._job.components() as components:
-            components.ledger.history.end(run.number, report, stopped=report.interrupted)
+            components.ledger.history.end(run.number, report, run.request.options.kind, stopped=report.interrupted)
         self.runs = tuple(other for other in self.runs if other is not run)
         self._on_end(run, report)
 
@@ -255,6 +297,16 @@ class Dispatcher:
 
     def _running(self) -> int:
         return sum(run.child is not None for run in self.runs)
+
+
+def _stall_seconds(file: JobFile, names: Iterable[str]) -> float:
+    """How long a run may stand still. It is less for a source that is meant to be read more often than that."""
+    limits = [_STALL_SECONDS, file.settings.service.heartbeat_timeout / 2 or _STALL_SECONDS]
+    for name in names:
+        if section := file.sources.get(name) or file.directories.get(name):
+            schedules = section.settings.schedule, getattr(section.settings, "changes_schedule", None)
+            limits += [schedule.interval for schedule in schedules if schedule and schedule.interval]
+    return max(_SHORTEST_STALL_SECONDS, min(limits))
 
 
 def _encode(request: StoredRequest) -> str:

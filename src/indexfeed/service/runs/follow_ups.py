@@ -3,6 +3,7 @@
 import threading
 import time
 
+from indexfeed.job.components import Components
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.runs.pushing import push_sources
@@ -47,13 +48,29 @@ class FollowUps:
     def _consider(self, file: JobFile) -> None:
         """Queues runs after a change of the job.
 
-        A push source may have new permissions, and a removed source has deletes to hold.
+        A push source may have new permissions, and a removed source or directory has deletes to hold.
         """
         with self._job.components() as components:
-            summaries = {name: ledger.state.summary for name, ledger in components.ledger.sources().items()}
-        removed = [name for name, one in summaries.items() if name not in file.sources and one.held < one.documents]
+            removed = _left_behind(components)
         with self._mutex:
             self._waiting = {name: Due(time.time() + _SETTLE_SECONDS, name, False, "removal") for name in removed}
         for name in push_sources(file, filled=True):
             self.pushed_to(name)
         self._considered = file
+
+
+def _left_behind(components: Components) -> list[str]:
+    """The removed sources and directories that a run would drop, hold, or clear of a failure."""
+    file, ledger = components.file, components.ledger
+    failed = {place for place, outcome in ledger.history.outcomes().items() if outcome.error}
+    names = []
+    for name, source in ledger.sources().items():
+        summary = source.state.summary
+        is_settled = 0 < summary.documents <= summary.held and f"sources.{name}" not in failed
+        if name not in file.sources and not is_settled:
+            names.append(name)
+    for name, state in ledger.memberships.states().items():
+        is_settled = state.held > 0 and not state.count and f"directories.{name}" not in failed
+        if name not in file.directories and not is_settled:
+            names.append(name)
+    return names

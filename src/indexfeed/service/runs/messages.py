@@ -41,6 +41,8 @@ class Beat(Struct, tag=True):
     """The longest that the run has been waiting for anything, in seconds."""
     silent: str = ""
     """What the run has been waiting for."""
+    answers: int = 0
+    """How many of its waits have ended."""
 
 
 class Said(Struct, tag=True):

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from indexfeed.job.file.job_file import JobFile
 from indexfeed.ledger.history import RunRecord
 from indexfeed.model.report import Count, Report, SourceReport
 from indexfeed.service.runs.child import Child
@@ -32,6 +33,8 @@ class OpenRun:
     """The run's process was told to end because of a pause, a stop or the service's exit."""
     setback: str | None = None
     """Set if the process was told to end because it was silent for too long."""
+    stall: str | None = None
+    """Why it seems to hang, as last recorded."""
     waits_for: str | None = None
     not_before: float = 0
     narrow_at: float | None = None
@@ -50,6 +53,12 @@ class OpenRun:
         """The run's sources and directories. Empty means all."""
         return self.request.options.sources
 
+    def has_yet_to_read(self, file: JobFile) -> bool:
+        """Whether it is going to see all that has changed until now, under the settings of `file`."""
+        if self.record.state not in ("queued", "running") or self.record.report:
+            return False
+        return self.child is None or (self.child.file is file and not self.child.has_spoken)
+
     @property
     def stands_aside(self) -> bool:
         """Whether a run that only narrows access can go on beside it."""
@@ -60,21 +69,38 @@ class OpenRun:
     def overlaps(self, names: tuple[str, ...]) -> bool:
         return not (names and self.names and set(names).isdisjoint(self.names))
 
+    def joined(self, later: Report) -> Report:
+        """The report of the whole run, given that of its latest process. Each document counts once."""
+        if earlier := self.record.report:
+            options = self.request.options
+            later.seconds = round(later.seconds + earlier.seconds, 3)
+            for name, before in earlier.sources.items():
+                after = later.sources.setdefault(
+                    name, SourceReport(before.status, held=before.held, failed=before.failed)
+                )
+                if options.rebuild:
+                    after.deleted += before.deleted  # the rest went into an index that was given up
+                elif options.full:
+                    _add_to_full(after, before)
+                else:
+                    _add(after, before)
+        later.add_up()
+        return later
 
-def joined(earlier: Report | None, later: Report) -> Report:
-    """Joins the reports of a resumed run.
 
-    The later report counts as unchanged what the earlier one wrote, so that is subtracted.
-    """
-    if earlier:
-        later.seconds = round(later.seconds + earlier.seconds, 3)
-        for name, before in earlier.sources.items():
-            after = later.sources.setdefault(name, SourceReport(before.status, held=before.held, failed=before.failed))
-            for count in _DURABLE:
-                setattr(after, count, getattr(after, count) + getattr(before, count))
-            after.unchanged = max(0, after.unchanged - before.added - before.updated - before.acl_updated)
-    later.add_up()
-    return later
+def _add(after: SourceReport, before: SourceReport) -> None:
+    """The later process has found unchanged what the earlier one wrote."""
+    for count in _DURABLE:
+        setattr(after, count, getattr(after, count) + getattr(before, count))
+    after.unchanged = max(0, after.unchanged - before.added - before.updated - before.acl_updated)
+
+
+def _add_to_full(after: SourceReport, before: SourceReport) -> None:
+    """The later process has begun again, and so has updated what the earlier one wrote."""
+    after.updated = max(before.updated, after.updated - before.added)
+    after.acl_updated = max(before.acl_updated, after.acl_updated)
+    after.added += before.added
+    after.deleted += before.deleted
 
 
 def failure(run: OpenRun, error: str) -> Report:

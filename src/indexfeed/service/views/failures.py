@@ -4,39 +4,63 @@ from typing import Literal
 
 from msgspec import Struct
 
+from indexfeed.ledger.items.source_state import SourceState
+from indexfeed.model.report import RunKind
+from indexfeed.query.health import Concern
 from indexfeed.service.service import Service
+from indexfeed.service.views.health import JobView, job_view
+
+_EXAMPLES = 10
 
 
 class CauseView(Struct):
     name: str
     """The source or directory. To retry, start a run of it."""
-    of: Literal["source", "directory", "scopes", "documents"]
+    of: Literal["target", "source", "directory", "scopes", "documents"]
     reason: str
+    """An ellipsis stands for what differs from one document to the next."""
     count: int = 1
     examples: list[str] = []
     """Some of the ids or scopes."""
+    reasons: list[str] = []
+    """The reason of each example, if they differ."""
+    what: str | None = None
+    """What has failed, for a cause that is not one of scopes or documents."""
+    run: int | None = None
+    kind: RunKind | None = None
+    """The kind of run that has to succeed to mend it."""
 
 
-def causes(service: Service) -> list[CauseView]:
-    """The failures of each source's and directory's last run. Failures of a whole source or directory come first."""
+def causes(service: Service, view: JobView | None = None) -> list[CauseView]:
+    """The failures that are not yet mended. Those of the target, a whole directory or a whole source come first."""
+    view = view or job_view(service)
     with service.job.components() as components:
-        file, source_ledgers, outcomes = (
-            components.file,
-            components.ledger.sources(),
-            components.ledger.history.outcomes(),
-        )
-    errors = {place: outcome.error for place, outcome in outcomes.items()}
-    whole = [
-        CauseView(name, "directory", why) for name in file.directories if (why := errors.get(f"directories.{name}"))
+        states = {name: ledger.state for name, ledger in components.ledger.sources().items()}
+    whole = _of_whole("target", "target", view.target.concerns)
+    for directory in view.directories:
+        whole += _of_whole(directory.name, "directory", directory.concerns)
+    parts = []
+    for source in view.sources:
+        whole += _of_whole(source.name, "source", source.concerns)
+        if state := states.get(source.name):
+            if source.type:
+                parts += _of_scopes(source.name, state, {concern.error for concern in source.concerns})
+            for cause in state.summary.causes:
+                parts.append(CauseView(source.name, "documents", cause.reason, cause.count, cause.ids, cause.reasons))
+    return whole + sorted(parts, key=lambda cause: -cause.count)
+
+
+def _of_whole(name: str, of: Literal["target", "source", "directory"], concerns: list[Concern]) -> list[CauseView]:
+    return [
+        CauseView(name, of, one.error, what=one.reason, run=one.run, kind=one.kind) for one in concerns if one.error
     ]
-    sources = dict.fromkeys([*file.sources, *source_ledgers])
-    whole += [CauseView(name, "source", why) for name in sources if (why := errors.get(f"sources.{name}"))]
-    told, rest = {(view.name, view.reason) for view in whole}, []
-    for name, ledger in source_ledgers.items():
-        scopes: dict[str, list[str]] = {}
-        for problem in ledger.state.problems:
-            if (name, problem.reason) not in told:
-                scopes.setdefault(problem.reason, []).append(problem.scope)
-        rest += [CauseView(name, "scopes", why, len(some), [*filter(None, some)][:10]) for why, some in scopes.items()]
-        rest += [CauseView(name, "documents", one.reason, one.count, one.ids) for one in ledger.state.summary.causes]
-    return whole + sorted(rest, key=lambda view: -view.count)
+
+
+def _of_scopes(name: str, state: SourceState, told: set[str | None]) -> list[CauseView]:
+    scopes: dict[str, list[str]] = {}
+    for problem in state.all_problems:
+        if problem.reason not in told:
+            scopes.setdefault(problem.reason, []).append(problem.scope)
+    return [
+        CauseView(name, "scopes", why, len(some), [*filter(None, some)][:_EXAMPLES]) for why, some in scopes.items()
+    ]

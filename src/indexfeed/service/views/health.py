@@ -1,21 +1,22 @@
-"""The health of each source and directory."""
+"""The health of each source and directory, and of the target."""
 
 import time
-from typing import Literal, TypeAlias
+from typing import Any
 
 from msgspec import Struct
 
 from indexfeed.job.components import Components
+from indexfeed.job.file.job_file import Section
 from indexfeed.job.identity.reader import staleness
-from indexfeed.ledger.history import Outcome
-from indexfeed.ledger.items.source_state import SourceState
 from indexfeed.model.contracts.source import has_feed
 from indexfeed.model.settings.schedule import Schedule
 from indexfeed.query.explain import when
+from indexfeed.query.health import Concern, Condition, Health, job_health, last_complete
 from indexfeed.query.live import LiveStatus, live_statuses
+from indexfeed.query.status import TargetStatus
 from indexfeed.service.service import Service
 
-Health: TypeAlias = Literal["new", "ok", "partial", "failed"]
+_OVERDUE_SECONDS = 2
 
 
 class _ComponentView(Struct, kw_only=True):
@@ -23,12 +24,16 @@ class _ComponentView(Struct, kw_only=True):
     type: str | None
     """None if it was removed from the job."""
     health: Health
+    concerns: list[Concern]
+    """What is not yet mended, worst first."""
     error: str | None
     last_run: int | None
     last_good_run: str | None
-    """When it was last read completely."""
+    """When it, or its change feed, was last read to its end."""
     schedule: str | None
     next_run: str | None
+    """In the past if that run is overdue."""
+    next_run_waits_for: str | None
     held: int
     live: LiveStatus | None
 
@@ -36,6 +41,8 @@ class _ComponentView(Struct, kw_only=True):
 class SourceView(_ComponentView, kw_only=True):
     """The counts are those at the end of its last run."""
 
+    last_complete_run: str | None
+    """When a run last read all of it, and so found its deletes."""
     has_feed: bool
     changes_schedule: str | None
     documents: int
@@ -53,87 +60,66 @@ class DirectoryView(_ComponentView, kw_only=True):
     stale: bool
 
 
-def source_views(service: Service) -> list[SourceView]:
+class JobView(Struct):
+    sources: list[SourceView]
+    directories: list[DirectoryView]
+    target: TargetStatus
+
+
+def job_view(service: Service) -> JobView:
+    target_fault = service.target_probe.fault()
     with service.job.components() as components:
-        file, source_ledgers, outcomes = (
-            components.file,
-            components.ledger.sources(),
-            components.ledger.history.outcomes(),
-        )
-        live = _live(service, components)
-    views, next_runs = [], _next_runs(service)
-    for name in dict.fromkeys([*file.sources, *source_ledgers]):
-        section, state = file.sources.get(name), source_ledgers[name].state if name in source_ledgers else SourceState()
-        summary, outcome = state.summary, outcomes.get(f"sources.{name}")
-        followed = live.get(f"sources.{name}")
-        views.append(
+        file, live = components.file, _live(service, components)
+        health = job_health(components, live, target_fault)
+    next_runs = {due.name: due.moment for due in reversed(service.timetable.upcoming())}
+
+    def common(name: str, place: str, section: Section | None, condition: Condition) -> dict[str, Any]:
+        return {
+            "name": name,
+            "type": section.type if section else None,
+            "health": condition.health,
+            "concerns": condition.concerns,
+            "error": condition.error,
+            "last_run": condition.last_run,
+            "live": live.get(place),
+            "schedule": _text(section.settings.schedule if section else None),
+            "next_run": _when(next_runs.get(name)),
+            "next_run_waits_for": _waits_for(service, name, next_runs.get(name)),
+        }
+
+    view = JobView([], [], TargetStatus(health.target.health, health.target.concerns))
+    for name, condition in health.sources.items():
+        section, state = file.sources.get(name), health.source_states[name]
+        summary = state.summary
+        view.sources.append(
             SourceView(
-                name=name,
-                type=section.type if section else None,
-                health=_health(outcome, bool(summary.held or summary.failed or not section), followed),
-                error=_error(outcome, followed),
-                live=followed,
-                last_run=outcome.run if outcome else None,
-                last_good_run=when(state.last_good) if state.last_good else None,
-                schedule=_text(section.settings.schedule if section else None),
-                next_run=next_runs.get(name),
+                **common(name, f"sources.{name}", section, condition),
+                last_good_run=_when(state.last_good),
+                last_complete_run=_when(last_complete(state, section)),
                 held=summary.held,
                 has_feed=bool(section and has_feed(section.extension, section.settings)),
                 changes_schedule=_text(section.settings.changes_schedule if section else None),
                 documents=summary.documents,
                 pending=summary.pending,
-                failed=summary.failed + len(state.problems),
+                failed=summary.failed + len(state.all_problems),
                 skipped=summary.skipped,
                 hidden=summary.hidden,
                 unmapped=summary.unmapped,
                 no_text=summary.no_text,
             )
         )
-    return views
-
-
-def directory_views(service: Service) -> list[DirectoryView]:
-    with service.job.components() as components:
-        file, states, outcomes = (
-            components.file,
-            components.ledger.memberships.states(),
-            components.ledger.history.outcomes(),
-        )
-        live = _live(service, components)
-    views, next_runs = [], _next_runs(service)
-    for name in dict.fromkeys([*file.directories, *states]):
-        section, state, outcome = file.directories.get(name), states.get(name), outcomes.get(f"directories.{name}")
-        followed = live.get(f"directories.{name}")
-        stale = bool(section and state and staleness(section, state))
-        views.append(
+    for name, condition in health.directories.items():
+        section, known = file.directories.get(name), health.directory_states.get(name)
+        view.directories.append(
             DirectoryView(
-                name=name,
-                type=section.type if section else None,
-                health=_health(outcome, stale or bool(state and state.held), followed),
-                error=_error(outcome, followed),
-                live=followed,
-                last_run=outcome.run if outcome else None,
-                last_good_run=when(state.synced) if state else None,
-                schedule=_text(section.settings.schedule if section else None),
-                next_run=next_runs.get(name),
-                held=state.held if state else 0,
-                memberships=state.count if state else 0,
-                stale=stale,
+                **common(name, f"directories.{name}", section, condition),
+                last_good_run=_when(known.synced if known else None),
+                held=known.held if known else 0,
+                memberships=known.count if known else 0,
+                stale=bool(section and known and staleness(section, known)),
             )
         )
-    return views
-
-
-def _health(outcome: Outcome | None, needs_attention: bool, live: LiveStatus | None) -> Health:
-    status: Health = outcome.status if outcome else "new"
-    if live and live.health == "failed":
-        return "failed"
-    needs_attention = needs_attention or bool(live and live.health == "partial")
-    return "partial" if needs_attention and status != "failed" else status
-
-
-def _error(outcome: Outcome | None, live: LiveStatus | None) -> str | None:
-    return (outcome and outcome.error) or (live.reason if live and live.health == "failed" else None)
+    return view
 
 
 def _live(service: Service, components: Components) -> dict[str, LiveStatus]:
@@ -144,8 +130,18 @@ def _live(service: Service, components: Components) -> dict[str, LiveStatus]:
     return statuses
 
 
-def _next_runs(service: Service) -> dict[str, str]:
-    return {due.name: when(int(max(due.moment, time.time()))) for due in reversed(service.timetable.upcoming())}
+def _waits_for(service: Service, name: str, due: float | None) -> str | None:
+    """What keeps an overdue run from starting."""
+    if due is None or due > time.time():
+        return None
+    for run in service.dispatcher.runs:
+        if run.overlaps((name,)):
+            return f"run {run.number}"
+    return "a free slot" if due < time.time() - _OVERDUE_SECONDS else None
+
+
+def _when(moment: float | None) -> str | None:
+    return when(int(moment)) if moment else None
 
 
 def _text(schedule: Schedule | None) -> str | None:

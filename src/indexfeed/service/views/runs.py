@@ -28,14 +28,22 @@ class RunView(Run, kw_only=True):
     """Set while the run commits its started work before it pauses or stops."""
     setbacks: list[str] = field(default_factory=list)
     """The reason for each restart of the run."""
+    stall: str | None = None
+    """Set while the run seems to hang."""
 
 
 def latest_runs(service: Service, limit: int) -> list[RunView]:
-    """Newest first, and then any older ones that are unfinished."""
+    """Newest first, and then any older ones that are unfinished or whose failure still stands."""
     open_runs = service.dispatcher.runs
     with service.job.components() as components:
-        records = components.ledger.history.latest(limit)
-        records += [run.record for run in reversed(open_runs) if records and run.number < records[-1].number]
+        history = components.ledger.history
+        records = history.latest(limit)
+        if len(records) == limit:
+            older = {run.number: run.record for run in open_runs if run.number < records[-1].number}
+            for number in history.by_kind.unmended_runs():
+                if number < records[-1].number:
+                    older |= {one.number: one for one in history.latest(1, up_to=number) if one.number == number}
+            records += [older[number] for number in sorted(older, reverse=True)]
         return [_view(service, *pair) for pair in zip(records, with_status(components, records), strict=True)]
 
 
@@ -71,7 +79,7 @@ def _view(service: Service, record: RunRecord, run: Run) -> RunView:
         if live := next((one for one in service.dispatcher.runs if one.number == record.number), None):
             view.waits_for = live.waits_for
             if child := live.child:
-                view.progress = child.beat.progress
+                view.progress, view.stall = child.beat.progress, live.stall
                 if record.state in ("paused", "stopped"):
                     view.status, view.halting = "running", "pause" if record.state == "paused" else "stop"
     return view

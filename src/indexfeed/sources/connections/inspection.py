@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from indexfeed.clients.connections.site import Page
 from indexfeed.clients.connections.tokens import is_directory_id, tokens_of
 from indexfeed.model.contracts.outcomes import Entry, Gone, Skipped, Unidentified
+from indexfeed.model.counting import counted
 from indexfeed.sources.connections.entries import ListedContent, action_of
 from indexfeed.sources.connections.fields import texts_in, types_in
 from indexfeed.sources.connections.settings import ConnectionsSettings
@@ -74,7 +75,7 @@ def _tokens(page: Page, public: Sequence[str]) -> Iterator[str]:
         examples = f" ({', '.join(tokens[:_EXAMPLES])}{more})" if tokens else ""
         yield f"{len(tokens):,} {kind}{examples}"
     if without := acls.count([]):
-        yield f"{without:,} entries have none, so nobody finds them"
+        yield f"{counted(without, 'entry has none, so nobody finds it', 'entries have none, so nobody finds them')}"
 
 
 def _counted(counts: Counter[str]) -> str:

@@ -22,6 +22,7 @@ from indexfeed.model.contracts.outcomes import (
     ScanOutcome,
 )
 from indexfeed.model.contracts.source import DeadLink, Proposal, Source
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import SourceError
 from indexfeed.sources.web.answer import VisitFailure
 from indexfeed.sources.web.bounds import Bounds
@@ -115,9 +116,9 @@ class WebSource(Source[WebSettings]):
         return [propose_site(location)] if is_address(location) else None
 
     def _remark_on_dead_links(self, total: int, host: str) -> Remark:
-        links = "1 link" if total == 1 else f"{total:,} links"
+        links = counted(total, "link")
         place = f" on {host}" if host else ""
-        return Remark(f"{links}{place} gave no page; `indexfeed failures {self.context.name} --links` says why")
+        return Remark(f"{links}{place} gave no page (`indexfeed failures {self.context.name} --links`)")
 
     def _download(self, entry: Entry) -> FetchOutcome:
         last = self._records.some([entry.id]).get(entry.id)

@@ -13,6 +13,7 @@ from indexfeed.ledger.identity.memberships import DirectoryState
 from indexfeed.model.access.edge import Edge
 from indexfeed.model.access.naming import Naming
 from indexfeed.model.contracts.directory import Directory, Finding
+from indexfeed.model.counting import counted
 from indexfeed.model.report import DirectoryReport
 from indexfeed.sync.access.contested import bar_contested_groups
 from indexfeed.sync.control.options import Control
@@ -118,22 +119,26 @@ def note_hold(name: str, state: DirectoryState, report: DirectoryReport) -> None
     if state.held:
         report.status, report.held = "failed" if report.error else "partial", state.held
         report.notes.append(
-            f"it lost most of its memberships or names at once. {state.held:,} no longer allow, and go on denying "
-            f"until you approve with `indexfeed sync {name} --approve-deletes`"
+            f"it lost most of its memberships or names at once. "
+            f"{counted(state.held, 'no longer allows, and goes', 'no longer allow, and go')} on denying "
+            f"until you approve (`indexfeed sync {name} --approve-deletes`)"
         )
 
 
 def _notes(answer: Answer) -> Iterator[str]:
     if answer.errors:
         name = min(answer.errors)
-        yield f"{len(answer.errors):,} names could not be mapped, such as {name}: {answer.errors[name]}"
+        yield f"{counted(len(answer.errors), 'name')} could not be mapped, such as {name}: {answer.errors[name]}"
     if dropped := answer.dropped - answer.errors.keys():
-        yield f"an aliaser drops {len(dropped):,} users, such as {min(dropped)}, so their groups allow them nothing"
+        users = counted(len(dropped), "user")
+        yield f"an aliaser drops {users}, such as {min(dropped)}, so their groups allow them nothing"
     if answer.partial:
         reason = answer.partial[min(answer.partial)]
-        yield f"{len(answer.partial):,} groups lack members, so what denies them may be hidden. In one, {reason}"
+        groups = counted(len(answer.partial), "group lacks", "groups lack")
+        yield f"{groups} members, so what denies them may be hidden. In one, {reason}"
     if answer.shared:
-        yield f"{len(answer.shared):,} names belong to several accounts and so only deny, such as {min(answer.shared)}"
+        names = counted(len(answer.shared), "name belongs", "names belong")
+        yield f"{names} to several accounts and so can only deny, such as {min(answer.shared)}"
 
 
 def _told(pages: Iterable[Sequence[Edge]], control: Control) -> Iterator[Sequence[Edge]]:

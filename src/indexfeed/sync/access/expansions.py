@@ -9,6 +9,7 @@ from collections.abc import Collection
 from indexfeed.job.components import Components
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.contracts.translation import Translates
+from indexfeed.model.counting import counted
 from indexfeed.model.report import Report, SourceReport, TargetReport
 from indexfeed.sync.control.locking import writing
 from indexfeed.sync.control.options import Control, Options
@@ -72,7 +73,7 @@ class Expansions:
                 source.unchanged = max(0, source.unchanged - count)
             else:
                 self._report.acl_updated += count
-                self._report.notes.append(f"the permissions of {count:,} documents of {name} were rewritten")
+                self._report.notes.append(f"the permissions of {counted(count, 'document')} of {name} were rewritten")
 
     def _visit(self, name: str, is_last: bool) -> None:
         # Its run may have just looked at the memberships for the last time, and is then about to end.
@@ -82,7 +83,7 @@ class Expansions:
                     self._note(f"{name} is being synced, and takes the new memberships as that ends")
             elif not self._realign(name):
                 self._fall_short(
-                    f"some documents of {name} are hidden or keep their old permissions; `indexfeed failures {name}`"
+                    f"some documents of {name} are hidden or keep their old permissions (`indexfeed failures {name}`)"
                 )
 
     def _fall_short(self, note: str) -> None:

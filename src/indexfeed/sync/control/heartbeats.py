@@ -12,6 +12,8 @@ class Heartbeats:
     """Thread-safe."""
 
     def __init__(self) -> None:
+        self.answers = 0
+        """It grows for as long as the run gets further."""
         self._waits: dict[object, tuple[float, str]] = {}
 
     @contextmanager
@@ -21,6 +23,7 @@ class Heartbeats:
             yield
         finally:
             del self._waits[key]
+            self.answers += 1
 
     def of(self, what: str, answers: Callable[[], Iterable[T]]) -> Iterator[T]:
         """The answers. While the caller works on one, `what` is not waited for, so a slow target silences no scan."""
@@ -29,6 +32,7 @@ class Heartbeats:
             self._waits[key] = time.monotonic(), what
             for answer in answers():
                 del self._waits[key]
+                self.answers += 1
                 yield answer
                 del answer  # a batch, which should not live until the next has been made
                 self._waits[key] = time.monotonic(), what

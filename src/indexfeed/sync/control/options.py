@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from indexfeed.model.access.edge import Edge
-from indexfeed.model.report import Count
+from indexfeed.model.report import Count, RunKind
 from indexfeed.sync.control.heartbeats import Heartbeats
 
 
@@ -37,6 +37,12 @@ class Options:
     """Directories whose last answer will do, however old it is."""
     narrow_only: bool = False
     """Apply deletes and changes of permissions, and add nothing. For while another run is paused or rebuilding."""
+
+    @property
+    def kind(self) -> RunKind:
+        if self.changes:
+            return "changes"
+        return "limited" if self.narrow_only or not self.delete else "complete"
 
 
 class Interrupted(Exception):

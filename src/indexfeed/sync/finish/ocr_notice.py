@@ -2,6 +2,7 @@
 
 from indexfeed.clients import tesseract
 from indexfeed.ledger.items.summary import Summary
+from indexfeed.model.counting import counted
 from indexfeed.model.report import SourceReport, worst
 from indexfeed.model.settings.extraction import ExtractionSettings
 
@@ -13,6 +14,6 @@ def note_waiting_scans(report: SourceReport, summary: Summary, settings: Extract
         return
     report.needs_ocr = waiting
     if remedy := tesseract.why_unusable(settings.ocr_languages):
-        report.notes.append(f"{waiting:,} files need OCR; {remedy}")
+        report.notes.append(f"{counted(waiting, 'file needs', 'files need')} OCR; {remedy}")
         if settings.asks_for_ocr:
             report.status = worst([report.status, "partial"])

@@ -16,6 +16,7 @@ from indexfeed.job.file.job_file import JobFile
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.contracts.target import Listable, Rebuildable, Target
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import JobError, TargetError, describe
 from indexfeed.model.report import Report, SourceReport
 from indexfeed.sync.control.locking import await_sources, writing
@@ -33,10 +34,14 @@ RunSource = Callable[[Components, str, Options, SourceReport], bool]
 
 def require_rebuildable(components: Components, options: Options) -> None:
     if options.sources or options.changes or not options.delete:
-        raise JobError("--rebuild takes every source whole, so not with a source's name, --changes or --no-delete")
+        raise JobError(
+            "a rebuild takes every source whole, so it cannot be limited to a source, to the changes (`--changes`) "
+            "or to a run without deletes (`--no-delete`)"
+        )
     if not (isinstance(components.target, Rebuildable) and isinstance(components.target, Listable)):
         raise components.file.error(
-            "target.type", f'a "{components.file.target.type}" target cannot be rebuilt; use --full'
+            "target.type",
+            f'a "{components.file.target.type}" target cannot be rebuilt; send everything again (`--full`)',
         )
 
 
@@ -198,7 +203,10 @@ def _require_no_strangers(components: Components, names: Sequence[str]) -> None:
             bool(item and item.content and held) for batch in batches for item, held in batch
         )
     if strangers > 0:
-        raise _refusal(f"it would lose {strangers:,} documents that another job or program put there; use --full")
+        raise _refusal(
+            f"it would lose {counted(strangers, 'document')} that another job or program put there; "
+            "send everything again instead (`--full`)"
+        )
 
 
 def _require_whole(name: str, is_listed: bool, report: SourceReport) -> None:
@@ -208,8 +216,8 @@ def _require_whole(name: str, is_listed: bool, report: SourceReport) -> None:
         raise _refusal(f'part of the source "{name}" could not be listed; an ordinary sync says which')
     if report.held:
         raise _refusal(
-            f'it would lose {report.held:,} documents of "{name}" whose deletes are held; '
-            "review them after an ordinary sync, and then add --approve-deletes"
+            f'it would lose {counted(report.held, "document")} of "{name}" whose deletes are held; '
+            "review them after an ordinary sync, and approve them (`--approve-deletes`)"
         )
 
 
@@ -220,9 +228,9 @@ def _require_nothing_lost(ledger: SourceLedger, new: Listable, approved: bool, c
     if lost and not approved:
         example = (drift.examples.get("missing") or drift.examples["unconfirmed"])[0]
         raise _refusal(
-            f'it would lose {lost:,} documents of "{ledger.name}" that failed or are only kept, '
+            f'it would lose {counted(lost, "document")} of "{ledger.name}" that failed or are only kept, '
             f"such as {example!r:.80}; "
-            "add --approve-deletes to go on without them"
+            "mend them, or approve their loss (`--approve-deletes`)"
         )
     if drift.status != "ok":
         reconcile(ledger, new)  # type: ignore[arg-type]

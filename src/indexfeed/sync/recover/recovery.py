@@ -6,6 +6,7 @@ from typing import Any
 
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.contracts.target import Listable, Rebuildable, Target
+from indexfeed.model.counting import counted
 from indexfeed.sync.deliver import markers, steps
 from indexfeed.sync.recover.drift import side_by_side
 from indexfeed.sync.recover.reconcile import reconcile
@@ -27,8 +28,8 @@ def recover(source_ledger: SourceLedger, target: Target[Any], compare_all: bool 
     if compare_all or not in_step or not (crashed or _counts_agree(source_ledger, target)):
         differed = reconcile(source_ledger, target)
         if differed or (source_ledger.state.marker and not markers.in_step(source_ledger.state, marker)):
-            found = "differed" if isinstance(target, Listable) else "are sent again; extras in it cannot be found"
-            notes.append(f"the target did not match the ledger: {differed:,} documents {found}")
+            found = "differed" if isinstance(target, Listable) else "will be sent again; extras in it cannot be found"
+            notes.append(f"the target did not match the ledger: {counted(differed, 'document')} {found}")
     source_ledger.update(marker=marker, attempted=None)
     return notes
 

@@ -10,6 +10,7 @@ from indexfeed.job.components import Components
 from indexfeed.ledger.items.item import UNKNOWN, Item
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.contracts.target import ALTERED, Holding, Listable
+from indexfeed.model.counting import counted
 from indexfeed.model.report import Report, Status
 from indexfeed.sync.access.permissions import count_stale
 from indexfeed.sync.access.principals import wrong_principals
@@ -76,12 +77,13 @@ def verify(components: Components, sources: Sequence[str], control: Control) -> 
                 and (lag := count_stale(ledger, components.resolver(name)))
             ):
                 drift.status, drift.wrong_permissions = "partial", max(drift.wrong_permissions, lag)
-                result.notes.append(f"the permissions of {lag:,} documents of {name} lag behind the memberships")
+                documents = counted(lag, "document")
+                result.notes.append(f"the permissions of {documents} of {name} lag behind the memberships")
             for count in ("checked", *FINDINGS):
                 setattr(result, count, getattr(result, count) + getattr(drift, count))
     if not sources and (users := wrong_principals(components)):
         result.wrong_permissions += users
-        result.notes.append(f"the stored principals of {users:,} users are wrong")
+        result.notes.append(f"the stored principals of {counted(users, 'user')} are wrong")
     if not target.lists_all:
         result.notes.append("extra documents cannot be found, as the index does not say which are this job's")
     result.status = _status(result)
@@ -97,9 +99,9 @@ def _check_vectors(components: Components, result: Verification) -> None:
     embedding = Embedding(components)
     result.without_vectors, damaged = embedding.count_unembedded(), embedding.count_damaged()
     if result.without_vectors:
-        result.notes.append(f"{result.without_vectors:,} documents lack their vectors")
+        result.notes.append(f"{counted(result.without_vectors, 'document lacks its', 'documents lack their')} vectors")
     if damaged:
-        result.notes.append(f"{damaged:,} vectors in the cache are damaged")
+        result.notes.append(f"{counted(damaged, 'vector in the cache is', 'vectors in the cache are')} damaged")
     if result.without_vectors or damaged:
         result.status = "partial"
 

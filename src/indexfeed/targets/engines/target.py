@@ -99,7 +99,8 @@ class EngineTarget(Target[S], Shareable, SearchableIndex, Filterable, Rebuildabl
             ]
         if not schema.has_whole_words and not self.server.updates_analysis:
             return [
-                "the index holds only stems, so a long prefix can miss words; `indexfeed sync --rebuild` fixes that"
+                "the index holds only stems, so a long prefix can miss words; "
+                "a rebuild fixes that (`indexfeed sync --rebuild`)"
             ]
         return []
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from indexfeed.clients.http.retry import Backoff
 from indexfeed.model.contracts.target import Fault, Rejected, Repeated, Unconfirmed
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import TargetError
 from indexfeed.targets.engines.server import Action, Busy, Server, TooLarge
 from indexfeed.targets.engines.settings import EngineSettings
@@ -52,7 +53,8 @@ class Writing:
             for at, answer in zip(waiting, answers, strict=True):
                 results[at] = None if isinstance(answer, Busy) else answer
             if (waiting := list(busy)) and not backoff.wait():
-                raise TargetError(f"the engine keeps refusing {len(busy):,} documents: {busy[waiting[0]].reason}")
+                documents = counted(len(busy), "document")
+                raise TargetError(f"the engine keeps refusing {documents}: {busy[waiting[0]].reason}")
         for at in repeated:
             refusal = results[at]
             results[at] = Unconfirmed(refusal.reason) if isinstance(refusal, Rejected) else refusal or Repeated()

@@ -8,6 +8,7 @@ import msgspec
 from indexfeed.model.access.acl import Acl
 from indexfeed.model.contracts.operations import Upsert
 from indexfeed.model.contracts.target import ALTERED
+from indexfeed.model.counting import counted
 from indexfeed.targets.graph.acls import sealed
 from indexfeed.targets.graph.settings import BASIC_PROPERTIES, GraphSettings
 from indexfeed.targets.microsoft.fields import Property, Shaper
@@ -50,7 +51,8 @@ class Items:
     def notes(self) -> Iterator[str]:
         yield from self.shaper.notes()
         if self._cut:
-            yield f"the text of {len(self._cut):,} documents was cut to fit max_item_size, such as {self._cut[0]}"
+            documents = counted(len(self._cut), "document")
+            yield f"the text of {documents} was cut to fit max_item_size, such as {self._cut[0]}"
 
     def _typed(self, values: dict[str, Any]) -> dict[str, Any]:
         """Adds type annotations where Graph cannot tell the type from the JSON."""

@@ -21,6 +21,7 @@ from indexfeed.model.contracts.target import (
     in_rounds,
 )
 from indexfeed.model.contracts.translation import People, Translates, Translator
+from indexfeed.model.counting import counted
 from indexfeed.model.digest import digest
 from indexfeed.model.errors import TargetError
 from indexfeed.model.report import TargetReport
@@ -162,7 +163,8 @@ class GraphTarget(Target[GraphSettings], Listable, Translates, RunHooks):
                 )
         if self._groups and (failures := list(self._groups.failures.values())):
             report.fall_short(
-                f"{len(failures):,} external groups are not up to date yet. For example, {failures[0].reason}"
+                f"{counted(len(failures), 'external group is', 'external groups are')} not up to date yet. "
+                f"For example, {failures[0].reason}"
             )
         if self._entra.lookup_error:
             raise TargetError(

@@ -91,7 +91,7 @@ class _Index(NamedTuple):
 class OpenSearchServer(Server):
     """Markers are stored in the mapping's `_meta`. A snapshot restores it with the documents, and no search sees it."""
 
-    language_remedy = "it keeps that until `indexfeed sync --rebuild` has ended"
+    language_remedy = "it keeps that until a rebuild has ended (`indexfeed sync --rebuild`)"
 
     def __init__(self, api: OpenSearchApi, settings: OpenSearchSettings, name: str, use: Use) -> None:
         self._api, self._settings, self._name, self._use = api, settings, name, use

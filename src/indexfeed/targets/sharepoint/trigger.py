@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import IndexfeedError, JobError, describe
 from indexfeed.model.report import TargetReport
 from indexfeed.targets.sharepoint import submissions
@@ -67,12 +68,14 @@ class Trigger:
             report.fall_short(shortfall)
         if self._failures:
             if report.pending:
-                report.notes.append(f"{report.pending:,} submissions stay pending in the staging table")
+                stay = counted(report.pending, "submission stays", "submissions stay")
+                report.notes.append(f"{stay} pending in the staging table")
             raise self._failures[-1]
         if report.pending and not self._stop.is_set():
             tell = report.fall_short if self._settings.wait_for_crawl else report.notes.append
             tell(
-                f"{report.pending:,} submissions are pending, and the content source was last seen as {self._state}; "
+                f"{counted(report.pending, 'submission is', 'submissions are')} pending, "
+                f"and the content source was last seen as {self._state}; "
                 "the next run checks on them"
             )
 
@@ -82,7 +85,7 @@ class Trigger:
             return "the last crawl had errors, and is repeated; see the farm's crawl log"
         if progress.errors:
             return (
-                f"the last crawl counted {progress.errors:,} errors, so some changes may not have arrived; "
+                f"the last crawl counted {counted(progress.errors, 'error')}, so some changes may not have arrived; "
                 "see the farm's crawl log"
             )
         return None
@@ -170,6 +173,7 @@ class Trigger:
         if expired := submissions.sanitize(self._staging, self._settings.expiration):
             self._has_expired = True
             self._expired = (
-                f"{expired.number:,} submissions were not crawled within expiration, such as {expired.example}, "
+                f"{counted(expired.number, 'submission was', 'submissions were')} not crawled "
+                f"within expiration, such as {expired.example}, "
                 "and were submitted again; see the farm's crawl log"
             )

@@ -19,18 +19,23 @@ async function refresh() {
   if (response && isLogin(response)) location.reload();
   if (!response?.ok) return;
   const fresh = await parsed(response);
+  // The page keeps its mark, by which the service knows a form that is sent twice.
+  const once = document.querySelector("input[name=once]").value;
+  for (const input of fresh.querySelectorAll("input[name=once]")) input.value = once;
   for (const region of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(region.id);
     const isInUse = region.matches(":active") || (!getSelection().isCollapsed && getSelection().containsNode(region, true));
-    if (next && !isInUse && !next.isEqualNode(region)) replaceKeepingFocus(region, next);
+    if (next && !isInUse && !next.isEqualNode(region)) replaceKeepingPlace(region, next);
   }
 }
 
 // Only a control that still does the same gets the focus back: Enter must not stop a run that it was about to pause.
-function replaceKeepingFocus(region, next) {
+function replaceKeepingPlace(region, next) {
   const purpose = (one) => [one.getAttribute("href"), one.form?.getAttribute("action"), one.ariaLabel].join();
   const focused = region.contains(document.activeElement) && purpose(document.activeElement);
+  const scrolled = [...region.querySelectorAll(".scroll")].map((one) => one.scrollLeft);
   region.replaceWith(next);
+  next.querySelectorAll(".scroll").forEach((one, at) => (one.scrollLeft = scrolled[at] ?? 0));
   [...next.querySelectorAll("a, button")].find((one) => purpose(one) === focused)?.focus({ preventScroll: true });
 }
 
@@ -79,3 +84,6 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("DOMContentLoaded", scheduleRefresh);
+
+// A page that the back button brings out of the browser's memory has forms that may have been sent already.
+addEventListener("pageshow", (event) => event.persisted && location.reload());

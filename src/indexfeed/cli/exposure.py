@@ -1,0 +1,8 @@
+"""`indexfeed exposure`."""
+
+from indexfeed.cli.invocation import Invocation
+
+
+def exposure(call: Invocation) -> int:
+    """List."""
+    raise NotImplementedError

@@ -1,0 +1,112 @@
+"""How the last run of each kind went, for each source, each directory and the target.
+
+A good run clears only a failure of its own kind, since a change feed that works says nothing of the deletes that a
+complete run would find.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+import msgspec
+from sqlalchemy import select
+
+from indexfeed.ledger.db.database import Database
+from indexfeed.ledger.db.key_values import KeyValueStore
+from indexfeed.ledger.db.tables import sources
+from indexfeed.model.report import Report, RunKind, Status
+
+TARGET = "target"
+"""The place of what fails in a run and is no source's or directory's own."""
+
+_KINDS: tuple[RunKind, ...] = get_args(RunKind)
+_ENDED_EARLY = "its process ended before the run did"
+
+
+class Outcome(msgspec.Struct):
+    """The result of the last run of one kind. It is kept after that run leaves the history."""
+
+    run: int
+    status: Status
+    error: str | None
+    kind: RunKind = "complete"
+
+
+class Outcomes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._stored = KeyValueStore(database, "job", "outcome")
+        self._begun = KeyValueStore(database, "job", "begun")
+
+    def by_place(self) -> dict[str, list[Outcome]]:
+        """By place in the job file. The worst comes first, and among equals the newest."""
+        found: dict[str, list[Outcome]] = {}
+        for key, body in self._stored.all().items():
+            outcome = _decode(body)
+            found.setdefault(key.removeprefix(f"{outcome.kind}:"), []).append(outcome)
+        for some in found.values():
+            some.sort(key=lambda one: (one.status == "failed", one.error is not None, one.run), reverse=True)
+        return found
+
+    def unmended_runs(self) -> set[int]:
+        """The runs whose failure still stands."""
+        return {outcome.run for outcome in map(_decode, self._stored.all().values()) if outcome.error}
+
+    def begin(self, number: int, names: Iterable[str], kind: RunKind) -> None:
+        """Notes the outcome that these sources have if the run's process dies."""
+        outcome = _encode(Outcome(number, "partial", _ENDED_EARLY, kind))
+        self._begun.put({f"sources.{name}": outcome for name in names})
+
+    def begun(self) -> dict[str, Outcome]:
+        """What `begin` has noted, for runs that are active or have died."""
+        return {place: _decode(body) for place, body in self._begun.all().items()}
+
+    def settle_dead(self, names: Sequence[str]) -> None:
+        """For a caller that has just locked these sources, so that any run which began on them has died."""
+        if dead := self._begun.some([f"sources.{name}" for name in names]):
+            with self._database.write():
+                self._stored.put({_key(place, _decode(body).kind): body for place, body in dead.items()})
+                self._begun.remove(list(dead))
+
+    def end(self, number: int, report: Report, kind: RunKind) -> None:
+        outcomes = _outcomes(number, report, kind)
+        with self._database.write() as connection:
+            known = {f"sources.{name}" for name in connection.scalars(select(sources.c.name))}
+            self._begun.remove([place for place, begun in self.begun().items() if begun.run == number])
+            mended: list[str] = []
+            for place, outcome in list(outcomes.items()):
+                if place.startswith("sources.") and place not in known and not outcome.error:  # it has left the job
+                    mended += [_key(place, each) for each in _KINDS]
+                    del outcomes[place]
+                elif kind == "complete" and not outcome.error:
+                    mended.append(_key(place, "limited"))
+            self._stored.remove(mended)
+            self._stored.put({_key(place, outcome.kind): _encode(outcome) for place, outcome in outcomes.items()})
+
+
+def _outcomes(number: int, report: Report, kind: RunKind) -> dict[str, Outcome]:
+    """It leaves out what was interrupted, and directories that were skipped."""
+    found = {}
+    for name, directory in report.directories.items():
+        if directory.error or (directory.read and directory.status != "failed"):
+            found[f"directories.{name}"] = Outcome(number, directory.status, directory.error)
+    for name, source in report.sources.items():
+        # After an error of the run itself, such as a rebuild that did not take over, a source's work may be void.
+        if source.error or (source.status != "failed" and not report.error):
+            found[f"sources.{name}"] = Outcome(number, source.status, source.error, kind)
+    error = report.target.error or report.error
+    if error and all(error != outcome.error for outcome in found.values()):
+        found[TARGET] = Outcome(number, "failed", error, kind)
+    elif not error and not report.interrupted:
+        found[TARGET] = Outcome(number, report.target.status, None, kind)
+    return found
+
+
+def _key(place: str, kind: RunKind) -> str:
+    return place if kind == "complete" else f"{kind}:{place}"
+
+
+def _encode(outcome: Outcome) -> str:
+    return msgspec.json.encode(outcome).decode()
+
+
+_decode = msgspec.json.Decoder(Outcome).decode

@@ -1,0 +1,5 @@
+"""Backing up and restoring."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["operating"])

@@ -1,0 +1,5 @@
+"""The exposure page."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["operating"])

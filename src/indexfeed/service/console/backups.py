@@ -1,0 +1,5 @@
+"""Backing up and restoring."""
+
+from indexfeed.service.console.pages import console_router
+
+router = console_router()

@@ -1,0 +1,1 @@
+"""The documents and folders that the most people can read, and why."""

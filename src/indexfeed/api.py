@@ -28,6 +28,7 @@ from indexfeed.model.contracts.directory import (
     Unmappable,
 )
 from indexfeed.model.contracts.embedder import Embedder, EmbedderSettings
+from indexfeed.model.contracts.forgetting import DropsAtOnce, KeepsTraces, StoresItems
 from indexfeed.model.contracts.live import Changed, Followable, LiveSettings, LooksUp, StreamCheck, Untraced, Unwatched
 from indexfeed.model.contracts.operations import Delete, SetAcl, Upsert
 from indexfeed.model.contracts.outcomes import (
@@ -66,6 +67,7 @@ from indexfeed.model.contracts.target import (
 from indexfeed.model.errors import EmbedderError, IndexfeedError, JobError, SourceError, TargetError
 from indexfeed.model.report import Report
 from indexfeed.model.settings.base import JobPath, Secret, Settings
+from indexfeed.operations.forget import Erased, forget
 from indexfeed.operations.live.follow import FollowCommand, Hooks
 from indexfeed.operations.live.refresh import refresh_and_enrich
 from indexfeed.operations.ocr import sync_with_ocr
@@ -80,13 +82,13 @@ from indexfeed.sync.recover.verify import Verification, verify
 __all__ = [
     "Absent", "Account", "Acl", "Aliaser", "AliaserSettings", "ArchiveFormat", "ArchiveMember", "Boundary",
     "ChangeFeed", "Changed", "Context", "Cursor", "DeadLink", "Delete", "Directory", "DirectorySettings", "Document",
-    "DocumentTable", "Embedder", "EmbedderError", "EmbedderSettings", "EmptyGroup", "Entry", "Failed", "FeedStart",
-    "Fetched", "Followable", "Gone", "Holding", "IndexfeedError", "Job", "JobError", "JobPath", "LeadingFeed",
-    "Listable", "LiveSettings", "LooksUp", "Membership", "Missing", "Parsed", "Parser", "PartialGroup", "Partition",
-    "Passage", "RawFile", "Rejected", "Relist", "Remark", "Repeated", "Report", "Request", "ScopeDenied",
-    "ScopeEmptied", "ScopeFailed", "ScopeListed", "ScopeUnchanged", "Secret", "Section", "SetAcl", "Settings",
-    "Shareable", "Skipped", "Source", "SourceError", "SourceSettings", "StreamCheck", "Target", "TargetError",
-    "Unconfirmed", "Unidentified", "Unmappable", "Untraced", "Unwatched", "Upsert", "by_id",
+    "DocumentTable", "DropsAtOnce", "Embedder", "EmbedderError", "EmbedderSettings", "EmptyGroup", "Entry", "Failed",
+    "FeedStart", "Fetched", "Followable", "Gone", "Holding", "IndexfeedError", "Job", "JobError", "JobPath",
+    "KeepsTraces", "LeadingFeed", "Listable", "LiveSettings", "LooksUp", "Membership", "Missing", "Parsed", "Parser",
+    "PartialGroup", "Partition", "Passage", "RawFile", "Rejected", "Relist", "Remark", "Repeated", "Report", "Request",
+    "ScopeDenied", "ScopeEmptied", "ScopeFailed", "ScopeListed", "ScopeUnchanged", "Secret", "Section", "SetAcl",
+    "Settings", "Shareable", "Skipped", "Source", "SourceError", "SourceSettings", "StoresItems", "StreamCheck",
+    "Target", "TargetError", "Unconfirmed", "Unidentified", "Unmappable", "Untraced", "Unwatched", "Upsert", "by_id",
 ]  # fmt: skip
 
 
@@ -188,6 +190,10 @@ class Job:
                 return verify(components, sources, Control())
             with open_cluster(components) as cluster:
                 return repair_index(components, sources, Control(), cluster)
+
+    def forget(self, source: str, *ids: str, anyway: bool = False) -> Erased:
+        """Erases these documents, and keeps them out. It waits for a run of the source to end."""
+        return forget(self._file, source, ids, Control(), anyway)
 
     def explain(self, source: str, id: str, *, user: str | None = None) -> Explanation:
         with open_components(self._file) as components:

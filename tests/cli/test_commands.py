@@ -121,7 +121,7 @@ def test_join_that_repeats_ids_is_told_of_merge(shop):
     shop.stock().source["query"] = "SELECT * FROM article, (SELECT 'a' AS tag UNION SELECT 'b') ORDER BY id"
 
     assert "1: it is listed more than once; to make one document" in shop.run("check").stdout
-    assert "only after a sync" in shop.run("plan").stderr
+    assert "the source lists this id more than once" in shop.run("plan").stdout
     shop.json("sync", status=3)
     assert [failure["reason"].endswith("set merge = true") for failure in shop.json("failures")] == [True] * 3
 

@@ -14,10 +14,12 @@ from indexfeed.job.context import ComponentContext, Sharing, reveal
 from indexfeed.job.file.job_file import NEEDS_POSTGRES, JobFile, Section, applies
 from indexfeed.job.identity.known_names import known_names
 from indexfeed.job.identity.known_people import KnownPeople
+from indexfeed.job.origin import origin_of
 from indexfeed.ledger.ledger import Ledger, open_ledger
 from indexfeed.model.access.naming import Naming
 from indexfeed.model.contracts.directory import Aliaser, Directory
 from indexfeed.model.contracts.embedder import Embedder
+from indexfeed.model.contracts.forgetting import Forgotten
 from indexfeed.model.contracts.live import Followable
 from indexfeed.model.contracts.source import Source
 from indexfeed.model.contracts.target import Crawled, Target
@@ -110,7 +112,11 @@ class Components(ExitStack):
 
     def pipeline(self, name: str, source: Source[Any], stopwatch: Stopwatch | None = None) -> Pipeline:
         """The source's pipeline. Close it after the run, or its processes live until the components are closed."""
-        return self.enter_context(closing(Pipeline(name, source, self._plugins_for(name), self.ocr, stopwatch)))
+        pipeline = Pipeline(name, source, self._plugins_for(name), self.ocr, stopwatch, self.forgotten(name))
+        return self.enter_context(closing(pipeline))
+
+    def forgotten(self, name: str) -> Forgotten:
+        return self.home.forgotten.of(name, origin_of(self.file, name))
 
     def needs(self, name: str, source: Source[Any] | None = None) -> list[Need]:
         """The fields that the source's `acl` and rules need."""

@@ -11,8 +11,10 @@ from weakref import WeakSet
 
 from indexfeed.clients.text_file import read_text
 from indexfeed.job.file.job_file import JobFile
+from indexfeed.job.origin import origin_of
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.access.naming import Naming
+from indexfeed.model.contracts.forgetting import Forgotten
 from indexfeed.model.contracts.outcomes import Failed, Skipped
 from indexfeed.model.contracts.request import Request
 from indexfeed.model.contracts.store import MemoryStore, Store
@@ -90,6 +92,10 @@ class ComponentContext:
     @cached_property
     def store(self) -> Store:
         return MemoryStore() if self._is_trial else self._ledger.marks(self._place, "store")
+
+    @property
+    def forgotten(self) -> Forgotten:
+        return self._ledger.forgotten.of(self.name, origin_of(self._file, self.name))
 
     @property
     def folder_depth(self) -> int:

@@ -22,6 +22,8 @@ from indexfeed.ledger.db.key_values import KeyValueStore
 from indexfeed.ledger.db.locks import try_lock
 from indexfeed.ledger.db.migrate import HEAD, migrate, stored_version
 from indexfeed.ledger.dump import Dump
+from indexfeed.ledger.erasing import Erasing
+from indexfeed.ledger.forgotten import ForgottenStore
 from indexfeed.ledger.history import History
 from indexfeed.ledger.identity.groups import Groups
 from indexfeed.ledger.identity.memberships import Memberships
@@ -50,6 +52,8 @@ class Ledger:
         self.renames = Renames(database, self.memberships)
         self.live = LiveBoard(database)
         self.dump = Dump(database)
+        self.forgotten = ForgottenStore(database)
+        self.erasing = Erasing(database)
 
     def require_same_file(self) -> None:
         """For a process that keeps it open. SQLite would go on writing to a file that has been deleted or replaced."""
@@ -96,6 +100,9 @@ class Ledger:
     def lock_ocr(self, wait: float) -> AbstractContextManager[bool]:
         return try_lock(self._database, "ocr", wait)
 
+    def lock_forgetting(self, wait: float) -> AbstractContextManager[bool]:
+        return try_lock(self._database, "forgetting", wait)
+
     def lock_vectors(self, wait: float) -> AbstractContextManager[bool]:
         return try_lock(self._database, "vectors", wait)
 
@@ -103,13 +110,18 @@ class Ledger:
         """So that a deleted document's text does not stay here. It waits until no text can be on its way to one."""
         if not self.ocr_texts.any() or any(one.ocr_done.any() for one in self.sources().values()):
             return
-        marks, items = tables.marks.c, tables.items.c
-        used = select(items.ocr_key).where(items.ocr_key.is_not(None))
-        unused = delete(tables.marks).where(marks.owner == "ocr", marks.kind == "text", marks.name.not_in(used))
         with self.lock_ocr(0) as is_free:
             if is_free:
-                with self._database.write() as connection:
-                    connection.execute(unused)
+                self.drop_unused_ocr()
+
+    def drop_unused_ocr(self) -> None:
+        """For a caller that holds OCR's lock."""
+        marks, items = tables.marks.c, tables.items.c
+        used = select(items.ocr_key).where(items.ocr_key.is_not(None))
+        with self._database.write() as connection:
+            connection.execute(
+                delete(tables.marks).where(marks.owner == "ocr", marks.kind == "text", marks.name.not_in(used))
+            )
 
     def rebuilding_run(self, patience: float = 0.2) -> str | None:
         """The number of the run that is rebuilding the index now, or "" if the service keeps its record."""

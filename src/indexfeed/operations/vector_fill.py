@@ -41,6 +41,18 @@ class VectorFill:
             except _ModelChanged:
                 self._fill(self._probe(), tidy)
 
+    def drop_unused(self) -> bool:
+        """Drops the vectors that no document has, and those of other models. False if it knows of no model."""
+        model = self.embedding.recorded_model()
+        if model is None:
+            return False
+        with cache_errors():
+            cache = self.embedding.cache(model)
+            if cache.size:
+                cache.tidy(self._used_keys())
+            cache.remove_other_models()
+        return True
+
     def _fill(self, model: Model, tidy: bool) -> None:
         cache = self.embedding.cache(model)
         if tidy and cache.size:

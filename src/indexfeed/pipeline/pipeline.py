@@ -13,6 +13,7 @@ from indexfeed.model.access.acl import Acl
 from indexfeed.model.batches import batched_by_bytes
 from indexfeed.model.content.document import Document
 from indexfeed.model.content.table import DocumentTable, pack_table
+from indexfeed.model.contracts.forgetting import Forgotten, NoneForgotten
 from indexfeed.model.contracts.outcomes import MEMBER_MARK, Failed, Fetched, containers_of, id_fault
 from indexfeed.model.contracts.source import Source, SourceSettings
 from indexfeed.model.digest import digest
@@ -40,9 +41,11 @@ class Pipeline:
         plugins: Sequence[Plugin],
         ocr: Ocr,
         stopwatch: Stopwatch | None = None,
+        forgotten: Forgotten | None = None,
     ) -> None:
         settings = source.settings
         self.stopwatch = stopwatch or Stopwatch()
+        self.forgotten = NoneForgotten() if forgotten is None else forgotten
         self._name = name
         self._source = source
         self._rules = AclAndLink(source)
@@ -50,7 +53,7 @@ class Pipeline:
         self._plugins = plugins
         self._extractor = Extractor(settings.extraction, self.stopwatch, ocr)
         for_documents = [one for one in plugins if one.settings.stage != "request"]
-        self._stages = Stages(settings, for_documents, self._extractor, self.stopwatch)
+        self._stages = Stages(settings, for_documents, self._extractor, self.stopwatch, self.forgotten)
         self._unpacker = Unpacker(settings.extraction, self._extractor, self._stages, source.why_member_left_out)
         self._unfilled = [
             UnfilledFields("acl", self._rules.inputs),

@@ -10,6 +10,7 @@ from indexfeed.model.access.acl import Acl, EditableAcl
 from indexfeed.model.content.document import Document, pack
 from indexfeed.model.content.media_types import Trust
 from indexfeed.model.content.no_text import Cause, cause_in
+from indexfeed.model.contracts.forgetting import FORGOTTEN, Forgotten
 from indexfeed.model.contracts.outcomes import Failed, Skipped
 from indexfeed.model.contracts.source import SourceSettings
 from indexfeed.model.stopwatch import Stopwatch
@@ -30,7 +31,12 @@ class Stages:
     """Thread-safe."""
 
     def __init__(
-        self, settings: SourceSettings, plugins: Sequence[Plugin], extractor: Extractor, stopwatch: Stopwatch
+        self,
+        settings: SourceSettings,
+        plugins: Sequence[Plugin],
+        extractor: Extractor,
+        stopwatch: Stopwatch,
+        forgotten: Forgotten,
     ) -> None:
         self.barriers: set[str] = set()
         """Some of the principals that plug-ins have denied, or restricted to."""
@@ -38,12 +44,15 @@ class Stages:
         self._plugins = plugins
         self._extractor = extractor
         self._stopwatch = stopwatch
+        self._forgotten = forgotten
 
     def run(
         self, documents: Sequence[Document], acls: Sequence[Acl], trust: Trust | None = None, members: bool = False
     ) -> list[Result]:
         """One result for each document, in order."""
         flow: Flow = list(documents)
+        if self._forgotten:  # members, which no parser or plug-in may see
+            flow = [Skipped(one.id, FORGOTTEN) if self._forgotten.holds(one.id) else one for one in documents]
         plugins = self._plugins
         if plugins:
             for document, acl in zip(documents, acls, strict=True):

@@ -81,8 +81,9 @@ def job_health(components: Components, live: dict[str, LiveStatus], target_fault
         if name in file.sources or _may_have_documents(source_ledger.state):
             source_states[name] = source_ledger.state
     directory_states = ledger.memberships.states()
+    forgetting = ledger.forgotten.unfinished()
     sources = {
-        name: condition(f"sources.{name}", _of_source(state, name in file.sources))
+        name: condition(f"sources.{name}", _of_source(state, name in file.sources, name in forgetting))
         for name, state in source_states.items()
     }
     directories = {
@@ -159,10 +160,12 @@ def _of_follower(live: LiveStatus | None) -> list[Concern]:
     return [Concern("partial", f"its changes arrive late: {live.reason}")]
 
 
-def _of_source(state: SourceState, is_in_job: bool) -> list[Concern]:
+def _of_source(state: SourceState, is_in_job: bool, is_forgetting: bool) -> list[Concern]:
     summary, reasons = state.summary, []
     if not is_in_job:
         reasons.append("it has left the job, and its documents are still in the index")
+    if is_forgetting:
+        reasons.append("a forgotten document is not yet erased everywhere (`indexfeed forget --finish`)")
     if summary.held:
         reasons.append(f"{counted(summary.held, 'delete waits', 'deletes wait')} for approval")
     if failed := summary.failed + summary.unmapped:

@@ -8,18 +8,27 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from indexfeed.model.errors import IndexfeedError, describe, storable
-from indexfeed.service.api import backups, documents, exposure, operating, runs, settings
+from indexfeed.service.api import backups, documents, exposure, forgetting, operating, runs, settings
 from indexfeed.service.api.answers import Error, answer, describe_api
 from indexfeed.service.auth.gate import Gate, past_the_limit
 from indexfeed.service.console import backups as backup_pages
 from indexfeed.service.console import exposure as exposure_pages
+from indexfeed.service.console import forgetting as forget_pages
 from indexfeed.service.console import login, monitoring, searching, settings_pages, token_pages
 from indexfeed.service.console.pages import page
 from indexfeed.service.observe.metrics import Metrics
 from indexfeed.service.refusals import status_of
 from indexfeed.service.service import Service
 
-API = (runs.router, documents.router, settings.router, operating.router, exposure.router, backups.router)
+API = (
+    runs.router,
+    documents.router,
+    settings.router,
+    operating.router,
+    exposure.router,
+    backups.router,
+    forgetting.router,
+)
 CONSOLE = (
     login.router,
     monitoring.router,
@@ -28,6 +37,7 @@ CONSOLE = (
     token_pages.router,
     exposure_pages.router,
     backup_pages.router,
+    forget_pages.router,
 )
 
 

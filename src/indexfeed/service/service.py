@@ -18,6 +18,7 @@ from indexfeed.service.observe.webhook import Webhook
 from indexfeed.service.runs.dispatcher import Dispatcher
 from indexfeed.service.runs.follow_ups import FollowUps
 from indexfeed.service.runs.follower_process import FollowerProcess
+from indexfeed.service.runs.forgetting import Forgetting
 from indexfeed.service.runs.ocr_turns import OcrTurns
 from indexfeed.service.runs.open_run import OpenRun
 from indexfeed.service.runs.planner import Planner
@@ -83,6 +84,7 @@ class Service:
         self.following = FollowerProcess()
         self.refreshing = Refreshing()
         self.exposure = ExposureCache(self.job)
+        self.forgetting = Forgetting(self.job)
         self.target_probe = TargetProbe(self.job.components)
         self._follow_ups = FollowUps(self.job)
         self._ocr = OcrTurns()
@@ -96,6 +98,7 @@ class Service:
         self._ocr.close()
         self.vectors.close()
         self.exposure.close()
+        self.forgetting.close()
 
     def pushed_to(self, name: str) -> None:
         self._follow_ups.pushed_to(name)
@@ -107,6 +110,7 @@ class Service:
                 self.job.close_stale()
                 self.dispatcher.step()
                 self._step_ocr()
+                self._step_forgetting()
                 self.vectors.step(self.job.file)
                 self._start_due(self._step_live())
             self.dispatcher.wake.wait(_TICK_SECONDS)
@@ -120,6 +124,12 @@ class Service:
         paused = {name for run in runs if run.record.state == "paused" for name in run.record.sources}
         for due in self._ocr.step(self.job.file, paused):
             self._follow_ups.add(due)
+
+    def _step_forgetting(self) -> None:
+        if self.forgetting.step():  # the plan and the exposure report may name what was erased
+            self.planner.stop()
+            self.exposure.close()
+            self.planner, self.exposure = Planner(self.job), ExposureCache(self.job)
 
     def _step_live(self) -> list[Due]:
         """Returns the passes that followers want."""

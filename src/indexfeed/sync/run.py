@@ -128,7 +128,9 @@ def select(components: Components, options: Options, in_target: Sequence[str] = 
     feeds = [name for name, section in sections.items() if has_feed(section.extension, section.settings)]
     if not feeds or (options.sources and feeds != names):
         without = ", ".join(name for name in names if name not in feeds)
-        raise JobError(f"reading only the changes (`--changes`) needs a change feed, and these have none: {without}")
+        raise JobError(
+            f"reading only the changes (`--changes`) needs a source with a change feed; these have none: {without}"
+        )
     return feeds
 
 

@@ -37,6 +37,7 @@ from indexfeed.sync.deliver.narrowing import NarrowingWork
 from indexfeed.sync.deliver.overtaking import Overtaking
 from indexfeed.sync.deliver.sender import Sender
 from indexfeed.sync.deliver.work import Work
+from indexfeed.sync.finish.forgetting import delete_forgotten
 from indexfeed.sync.finish.ocr_notice import note_waiting_scans
 from indexfeed.sync.finish.summary import write_summary
 from indexfeed.sync.finish.sweep import Sweep, SweepRules
@@ -107,10 +108,24 @@ class SourceRun:
             self._ledger.update(narrowed=secrets.token_hex(8))
         if not self._options.rebuild:  # its ledger is meant to speak of documents that the new index lacks
             self._report.notes += recover(self._ledger, self._target, self._options.reconcile)
+            if self._name in self._components.home.forgotten.unfinished():
+                self._delete_forgotten()
         if self._name in self._components.file.sources:
             self._sync(self._components.source(self._name))
         else:
             self._retire()
+
+    def forget(self) -> list[str]:
+        """Only delete what has been forgotten. Returns the ids that the ledger has of that."""
+        self._target.prepare()
+        recover(self._ledger, self._target)
+        return self._delete_forgotten()
+
+    def _delete_forgotten(self) -> list[str]:
+        ledger, job = self._ledger, self._components.settings
+        sender = Sender(ledger, self._target, None, False, job.completion_timeout, self._stopwatch)
+        with Delivery(ledger, self._target, sender, 1, job.commit_interval, self._control) as delivery:
+            return delete_forgotten(ledger, delivery, self._components.forgotten(self._name))
 
     def realign(self) -> bool:
         """Only give its documents the ACLs that they should have now. Returns whether all could be given theirs."""

@@ -20,6 +20,7 @@ from indexfeed.model.batches import batched
 from indexfeed.model.content.document import Document, Passage
 from indexfeed.model.content.passages import passages_of, text_to_embed, vector_key
 from indexfeed.model.contracts.context import Context
+from indexfeed.model.contracts.forgetting import KeepsTraces
 from indexfeed.model.contracts.operations import Delete, Operation, SetAcl
 from indexfeed.model.contracts.target import Fault, Holding, Listable, Target
 from indexfeed.model.contracts.vectors import TakesVectors, Unembedded, Vectors
@@ -77,7 +78,7 @@ class _UpsertLine(_Line):
         return [text_to_embed(document, Passage(one.text, one.heading, one.page)) for one in self.passages]
 
 
-class JsonlTarget(Target[JsonlSettings], Listable, TakesVectors):
+class JsonlTarget(Target[JsonlSettings], Listable, TakesVectors, KeepsTraces):
     """Appends every operation to a file. Replaying the file from its start gives the index."""
 
     settings_model = JsonlSettings
@@ -118,6 +119,27 @@ class JsonlTarget(Target[JsonlSettings], Listable, TakesVectors):
             self._committed.tail = _tail(file, self._committed.length)
             replace_file(self._state, msgspec.json.encode(self._committed))
             self._release()  # so that the runs of other sources can write
+
+    def wipe(self, source: str, ids: Sequence[str]) -> list[str]:
+        """Each of their lines becomes a delete of the same length, so that a reader's offset stays right."""
+        wanted = {(self.context.job, source, id) for id in ids}
+        with self._guard():
+            if not self._path.exists():
+                return []
+            self._open()
+            with self._path.open("r+b") as file:
+                for offset, line in self._lines():
+                    if line.op != "delete" and (line.job, line.source, line.id) in wanted:
+                        file.seek(offset)
+                        length = len(file.readline()) - 1
+                        file.seek(offset)
+                        file.write(msgspec.json.encode(self._line(source, Delete(line.id))).ljust(length))
+                file.flush()
+                os.fsync(file.fileno())
+                self._committed.tail = _tail(file, self._committed.length)
+            replace_file(self._state, msgspec.json.encode(self._committed))
+            self._release()
+        return [f"{self._path} keeps the id, in a delete, so that the programs that read the file delete it too"]
 
     def holdings(self, source: str) -> Iterator[Sequence[Holding]]:
         with self._replayed(source) as held:

@@ -14,6 +14,7 @@ from indexfeed.model.access.ids import BY_ID
 from indexfeed.model.access.lists import is_surely_several
 from indexfeed.model.access.naming import Naming
 from indexfeed.model.contracts.context import Extension
+from indexfeed.model.contracts.forgetting import Forgotten, NoneForgotten
 from indexfeed.model.contracts.request import Request
 from indexfeed.model.contracts.store import MemoryStore, Store
 from indexfeed.model.errors import JobError
@@ -38,6 +39,7 @@ class MemoryContext:
     plugins_keep_out: bool = False
     embeds: bool = False
     has_live_source: bool = False
+    forgotten: Forgotten = field(default_factory=NoneForgotten)
 
     @property
     def state_folder(self) -> Path:

@@ -20,6 +20,7 @@ from sqlalchemy import (
     literal,
     null,
     select,
+    true,
     update,
 )
 
@@ -257,6 +258,16 @@ class SourceLedger:
         for page in self._pages([_c.id], condition):
             yield [id for (id,) in page]
 
+    def all_ids(self) -> Iterator[list[str]]:
+        """Of every item, in any state, in pages."""
+        for page in self._pages([_c.id], true()):
+            yield [id for (id,) in page]
+
+    def ids_within(self, id: str) -> list[str]:
+        """The id, if there is an item of it in any state, and those of its members."""
+        is_member = (_c.id >= id + MEMBER_MARK) & (_c.id < id + MEMBER_MARK[:-1] + chr(ord(MEMBER_MARK[-1]) + 1))
+        return [*self.get([id]), *(member for page in self._pages([_c.id], is_member) for (member,) in page)]
+
     def held_after(self, id: str, limit: int) -> list[Item]:
         """The next items whose deletes are held, in the order of their ids."""
         query = select(_c.id).where(self._mine, _c.held.is_not(None), *([_c.id > id] if id else []))
@@ -335,6 +346,13 @@ class SourceLedger:
         with self._database.write() as connection:
             self._forget_census()
             connection.execute(delete(items).where(self._mine, ~LIVE, _c.changed < before, _c.suspect.is_(None)))
+
+    def erase(self, ids: Sequence[str]) -> None:
+        """Remove these items, without a record of their delete."""
+        with self._database.write() as connection:
+            self._forget_census()
+            for chunk in chunks(ids):
+                connection.execute(delete(items).where(self._mine, _c.id.in_(chunk)))
 
     def drop(self) -> None:
         """Forget the source altogether."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from indexfeed.model.access.naming import Naming
+from indexfeed.model.contracts.forgetting import Forgotten
 from indexfeed.model.contracts.outcomes import Failed, Skipped
 from indexfeed.model.contracts.request import Request
 from indexfeed.model.contracts.store import Store
@@ -72,6 +73,10 @@ class Context(Secrets, Protocol):
     @property
     def store(self) -> Store:
         """This part's own. In `check` it starts empty, and neither that nor `plan` changes it."""
+
+    @property
+    def forgotten(self) -> Forgotten:
+        """This source's forgotten ids, as of now. It may list them, but must store nothing of them."""
 
     @property
     def folder_depth(self) -> int:

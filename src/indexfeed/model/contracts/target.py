@@ -11,7 +11,7 @@ from msgspec import Struct
 from indexfeed.model.access.acl import Acl
 from indexfeed.model.contracts.context import Extension
 from indexfeed.model.contracts.operations import Operation
-from indexfeed.model.contracts.search import FoundPassage, Question, Results, Search
+from indexfeed.model.contracts.search import FoundPassage, Query, Question, Results, Search
 from indexfeed.model.report import TargetReport
 from indexfeed.model.settings.base import Settings
 
@@ -177,6 +177,10 @@ class Searchable(ABC):
         barred: Collection[str] = (),
     ) -> list[FoundPassage]:
         """The best passages, of the same documents."""
+
+    @abstractmethod
+    def matching(self, query: Query) -> Iterable[tuple[str, str]]:
+        """The source and id of every hit in the operator's view, however many there are."""
 
     @abstractmethod
     def known_fields(self, names: Collection[str]) -> set[str]:

@@ -23,7 +23,7 @@ _REFRESH = re.compile(r"/api/v1/sources/([^/]+)/refresh")
 _READABLE = {"search": ("/api/v1/search", "/api/v1/retrieve", "/api/v1/filter"), "metrics": ("/metrics",)}
 _BODY_LIMITS_KB = (
     (_PUSH, 100 << 10),
-    (_REFRESH, 4 << 10),
+    (re.compile(r"/api/v1/sources/[^/]+/(refresh|forget)"), 4 << 10),
     (re.compile(r"/api/v1/restore|/backup/restore"), 64 << 20),
     (re.compile(r"/api/v1/alias-tables/.*|/settings/aliases"), 65 << 10),
     (re.compile(r"(/api/v1)?/settings.*"), 4 << 10),

@@ -32,6 +32,7 @@ class Child:
         place: str | None = None,
         run: int | None = None,
         on_end: Callable[[], None] = lambda: None,
+        ids: dict[str, list[str]] | None = None,
     ) -> None:
         self.file = file
         self.beat = Beat()
@@ -53,7 +54,9 @@ class Child:
             env={name: value for name, value in os.environ.items() if name != ADMIN_VARIABLE},
             start_new_session=True,  # the service decides what Ctrl-C means
         )
-        task = Task(kind, str(file.shown_path), file.text, file.defines, file.resolves_placeholders, options, place)
+        task = Task(
+            kind, str(file.shown_path), file.text, file.defines, file.resolves_placeholders, options, place, ids or {}
+        )
         for work, argument in ((self._tell, task), (self._listen, on_end), (self._log_output, self._process.stderr)):
             threading.Thread(target=work, args=(argument,), daemon=True).start()
 

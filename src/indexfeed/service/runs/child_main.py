@@ -1,4 +1,4 @@
-"""The process of one run, plan, check, turn of OCR or of embedding, or of the followers."""
+"""The process of one run, plan, check, turn of OCR, of embedding or of erasing, or of the followers."""
 
 import logging
 import os
@@ -20,11 +20,13 @@ from indexfeed.job.file.watched import WatchedJobFile
 from indexfeed.model.errors import describe, storable
 from indexfeed.model.report import Count, Report, VectorReport
 from indexfeed.operations.check import Check, check
+from indexfeed.operations.forget import Erased, erase
 from indexfeed.operations.live.followers import Followers
 from indexfeed.operations.live.refresh import apply_hints
 from indexfeed.operations.ocr import OcrReport, read_scans
 from indexfeed.operations.plan import plan
 from indexfeed.operations.vectors import make_vectors
+from indexfeed.query.exposure.results import KEPT_ROWS, Exposure
 from indexfeed.service.runs.messages import STOP, Beat, Done, Message, Progress, Refused, Said, Task
 from indexfeed.sync.control.allocator import keep_little_in_reserve
 from indexfeed.sync.control.locking import SourceBusy
@@ -100,15 +102,23 @@ def main() -> None:
     os._exit(0)  # a scan that was abandoned may still be waiting for its server
 
 
-def _carry_out(task: Task, components: Components, control: Control) -> Report | Check | OcrReport | VectorReport:
+def _carry_out(
+    task: Task, components: Components, control: Control
+) -> Report | Check | OcrReport | VectorReport | Erased | Exposure:
     if task.kind == "check":
         return check(components, task.place)
     if task.kind == "plan":
         return plan(components, task.options, control)
+    if task.kind == "exposure":
+        from indexfeed.query.exposure.report import exposure
+
+        return exposure(components, task.place or "", task.options.sources, KEPT_ROWS)
     if task.kind == "ocr":
         return read_scans(components, task.options, control)
     if task.kind == "vectors":
         return make_vectors(components, control, tidy=task.options.full)
+    if task.kind == "forget":
+        return erase(components, control, task.ids)
     if task.kind == "hints":
         [name] = task.options.sources
         apply_hints(components, name, control, is_done=lambda: not components.ledger.inbox(name).all_heads())

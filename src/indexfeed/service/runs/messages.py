@@ -8,7 +8,7 @@ from indexfeed.sync.control.options import Options
 
 STOP = b"stop\n"
 
-TaskKind: TypeAlias = Literal["sync", "plan", "check", "ocr", "vectors", "follow", "hints"]
+TaskKind: TypeAlias = Literal["sync", "plan", "check", "ocr", "vectors", "follow", "hints", "exposure", "forget"]
 
 
 class Task(Struct):
@@ -21,7 +21,9 @@ class Task(Struct):
     resolve_placeholders: bool
     options: Options
     place: str | None
-    """What to check."""
+    """What to check, or the query of an exposure report."""
+    ids: dict[str, list[str]]
+    """What to erase, by source."""
 
 
 class Progress(Struct):

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from indexfeed.job.components import Components
 from indexfeed.job.file.job_file import JobFile
+from indexfeed.model.contracts.forgetting import FORGOTTEN
 from indexfeed.model.errors import JobError, suggest
 from indexfeed.query.explain import state_and_reason
 from indexfeed.service.refusals import NotFound
@@ -53,4 +54,6 @@ def delivered(components: Components, name: str, push: Push, position: str) -> R
     problems = {id: reason for id, (state, reason) in states.items() if state in ("failed", "skipped")}
     kept = [id for id in push.deletes if id in items and items[id].content and id not in problems]
     problems |= dict.fromkeys(kept, "it is still in the index, because delete_missing is false or it was pushed again")
+    if forgotten := components.forgotten(name):
+        problems |= {one.id: f"{FORGOTTEN}, so it is kept out" for one in push.documents if forgotten.holds(one.id)}
     return Receipt("indexed", len(push.documents), len(push.deletes), problems)

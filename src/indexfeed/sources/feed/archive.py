@@ -1,10 +1,12 @@
 """Stores every entry that the feeds have had. A feed lists only its latest, so this is the only copy of the rest."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
+from indexfeed.clients.http.url_secrets import without_secrets
+from indexfeed.model.contracts.forgetting import Forgotten
 from indexfeed.model.contracts.store import Store
 from indexfeed.model.digest import digest
 
@@ -45,8 +47,9 @@ class ArchivedEntry(msgspec.Struct):
 class Archive:
     """The polls and entries of a source's feeds, in its store. Not thread-safe."""
 
-    def __init__(self, store: Store, urls: Sequence[str]) -> None:
+    def __init__(self, store: Store, urls: Sequence[str], forgotten: Forgotten) -> None:
         self._store = store
+        self._forgotten = forgotten
         self._urls = urls
 
     def follow_urls(self) -> None:
@@ -62,8 +65,9 @@ class Archive:
 
     def note(self, url: str, poll: Poll, entries: Mapping[str, str] | None) -> None:
         """Stores a poll and its entries in one write. `entries` is None if the feed is unchanged."""
-        changes: dict[str, Poll | ArchivedEntry] = {_POLL + url: poll}
+        changes: dict[str, Poll | ArchivedEntry] = {_POLL + url: self._without_forgotten(url, poll)}
         if entries is not None:
+            entries = {id: packed for id, packed in entries.items() if not self._is_forgotten(id, [url])}
             ids = [*entries, *(id for id in self.last_poll(url).ids if id not in entries)]
             stored = self._store.some([_ENTRY + id for id in ids])
             for id in ids:
@@ -82,6 +86,32 @@ class Archive:
                 name.removeprefix(_ENTRY): _decode(value) for name, value in page.items() if name.startswith(_ENTRY)
             }
             yield {id: one for id, one in kept.items() if one.is_listed(self._urls, left_since)}
+
+    def erase_forgotten(self) -> None:
+        for page in self._store.pages():
+            for name, value in page.items():
+                if name.startswith(_ENTRY) and self._is_forgotten(name.removeprefix(_ENTRY), _decode(value).feeds):
+                    self._store.remove([name])
+                elif name.startswith(_POLL):
+                    url = name.removeprefix(_POLL)
+                    poll = self._without_forgotten(url, self.last_poll(url))
+                    self._store.put({name: msgspec.json.encode(poll).decode()})
+
+    def _without_forgotten(self, url: str, poll: Poll) -> Poll:
+        """A feed with a forgotten entry is read whole each time, so that the entry returns if it is allowed again."""
+        ids = [id for id in poll.ids if not self._is_forgotten(id, [url])]
+        return poll if len(ids) == len(poll.ids) else replace(poll, ids=ids, conditions={})
+
+    def _is_forgotten(self, id: str, feeds: Iterable[str]) -> bool:
+        return bool(self._forgotten) and self._forgotten.holds(shown_id(id, feeds))
+
+
+def shown_id(id: str, feeds: Iterable[str]) -> str:
+    """An id may begin with its feed's address, and that may hold a token."""
+    address, mark, key = id.partition("#")
+    if mark and any(url.startswith(address) for url in feeds):
+        return without_secrets(address) + mark + key
+    return id
 
 
 _decode = msgspec.json.Decoder(ArchivedEntry).decode

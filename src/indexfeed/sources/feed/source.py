@@ -15,17 +15,17 @@ from indexfeed.clients.fence.parent import FenceFailure, FenceLimits, FencePool,
 from indexfeed.clients.http.conditional import conditions_for
 from indexfeed.clients.http.probe import is_address, probe, proposal_for
 from indexfeed.clients.http.response import Response
-from indexfeed.clients.http.url_secrets import without_secrets
 from indexfeed.clients.http.urls import origin
 from indexfeed.clients.http.web import WebClient
 from indexfeed.model.content import media_types
 from indexfeed.model.content.document import unpack
+from indexfeed.model.contracts.forgetting import StoresItems
 from indexfeed.model.contracts.outcomes import Entry, Fetched, Partition, ScanOutcome, ScopeDenied, ScopeFailed
 from indexfeed.model.contracts.source import Proposal, Source
 from indexfeed.model.digest import digest
 from indexfeed.model.errors import SourceError, describe
 from indexfeed.sources.feed import reading
-from indexfeed.sources.feed.archive import Archive, ArchivedEntry, Poll
+from indexfeed.sources.feed.archive import Archive, Poll, shown_id
 from indexfeed.sources.feed.settings import FeedSettings
 from indexfeed.sources.web.login_detection import names_a_login
 
@@ -49,7 +49,7 @@ class _WantsLogin(NamedTuple):
 _PollFailure = ScopeFailed | ScopeDenied | _WantsLogin
 
 
-class FeedSource(Source[FeedSettings]):
+class FeedSource(Source[FeedSettings], StoresItems):
     """One document for each entry that a feed has, or has had. Each feed is a scope."""
 
     settings_model = FeedSettings
@@ -57,13 +57,15 @@ class FeedSource(Source[FeedSettings]):
 
     def scan(self, partition: Partition, cursor: str | None) -> Iterator[ScanOutcome]:
         settings, urls = self.settings, list(dict.fromkeys(self.settings.urls))
-        archive = Archive(self.context.store, urls)
+        archive = Archive(self.context.store, urls, self.context.forgotten)
         archive.follow_urls()
         failures = list(self._poll_all(archive, urls))
         denied = {failure.scope for failure in failures if isinstance(failure, ScopeDenied)}
         for page in archive.entries(0 if settings.keep_for is None else time.time() - settings.keep_for):
             entries = (
-                Entry(_shown_id(id, kept), digest(kept.packed), payload=kept.packed, scope=digest(kept.owner(urls)))
+                Entry(
+                    shown_id(id, kept.feeds), digest(kept.packed), payload=kept.packed, scope=digest(kept.owner(urls))
+                )
                 for id, kept in page.items()
             )
             yield [entry for entry in entries if entry.scope not in denied]
@@ -78,6 +80,9 @@ class FeedSource(Source[FeedSettings]):
                 document.data, document.content = f"<body>{document.content}".encode(), None
                 document.fields["mime_type"] = f"{media_types.HTML}; charset=utf-8"
             yield Fetched(entry, [document])
+
+    def erase_forgotten(self) -> None:
+        Archive(self.context.store, self.settings.urls, self.context.forgotten).erase_forgotten()
 
     def field_names(self) -> list[str]:
         return [*_FIELDS, *self.settings.more_fields]
@@ -202,11 +207,3 @@ def _try_password(client: WebClient, urls: Sequence[str], read_before: Container
         waiting.remove(url)
         with suppress(SourceError):  # the poll reports it
             client.follow(url, 0, lambda _: True)
-
-
-def _shown_id(id: str, kept: ArchivedEntry) -> str:
-    """An id may begin with its feed's address, and that may hold a token."""
-    address, mark, key = id.partition("#")
-    if mark and any(url.startswith(address) for url in kept.feeds):
-        return without_secrets(address) + mark + key
-    return id

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from indexfeed.clients.private_folder import make_private_file
 from indexfeed.model.errors import SourceError
 
-_FORMAT = 1
+FORMAT = 1
 _PAGE = 1000
 _DELETES_KEPT_SECONDS = 90 * 86400
 # A replaced row gets a new sequence number, so those give the order of the feed. A delete is a row without a version.
@@ -21,7 +21,7 @@ _TABLES = (
     "CREATE INDEX deletes ON item (moment) WHERE version IS NULL",
     "CREATE TABLE push (last INTEGER PRIMARY KEY, stamp TEXT NOT NULL, moment INTEGER NOT NULL)",
     "CREATE INDEX pushes ON push (moment)",
-    f"PRAGMA user_version = {_FORMAT}",
+    f"PRAGMA user_version = {FORMAT}",
 )
 _LISTED = "SELECT id, version, acl FROM item"
 
@@ -45,7 +45,7 @@ class Inbox:
     def put(self, items: Sequence[Item]) -> str:
         """All or nothing, and durable when it returns. Returns the position after the items."""
         stamp, now = secrets.token_hex(8), int(time.time())
-        with self._open(create=True) as database:
+        with self.connect(create=True) as database:
             assert database
             database.executemany(
                 "REPLACE INTO item (stamp, moment, id, version, acl, packed, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -57,6 +57,16 @@ class Inbox:
             database.execute("DELETE FROM push WHERE moment < ?", (now - _DELETES_KEPT_SECONDS,))
             database.execute("COMMIT")
         return f"{last}:{stamp}"
+
+    def erase(self, ids: Sequence[str], compact: bool = False) -> None:
+        """Removes these items without a record. With `compact`, the file is rewritten, so no earlier version stays."""
+        if ids:
+            with self.connect(create=True) as database:
+                assert database
+                database.executemany("DELETE FROM item WHERE id = ?", zip(ids))
+                database.execute("COMMIT")
+        if compact:
+            self._read("VACUUM")
 
     def position(self) -> str:
         rows = self._read("SELECT last || ':' || stamp FROM push ORDER BY last DESC LIMIT 1")
@@ -85,7 +95,7 @@ class Inbox:
 
     def get(self, ids: Sequence[str], content: bool) -> Iterator[Item]:
         query = "SELECT id, version, acl, packed, data FROM item" if content else _LISTED
-        with self._open() as database:
+        with self.connect() as database:
             if database is None:
                 return
             for id in ids:
@@ -93,11 +103,11 @@ class Inbox:
                 yield from (Item(*row) for row in rows)
 
     def _read(self, query: str, *values: object) -> list[tuple[Any, ...]]:
-        with self._open() as database:
+        with self.connect() as database:
             return database.execute(query, values).fetchall() if database else []
 
     @contextmanager
-    def _open(self, create: bool = False) -> Iterator[sqlite3.Connection | None]:
+    def connect(self, create: bool = False) -> Iterator[sqlite3.Connection | None]:
         """With `create`, begins a write transaction. Without it, yields None if nothing was ever pushed."""
         if not (create or self.path.exists()):
             yield None
@@ -107,9 +117,10 @@ class Inbox:
             with closing(sqlite3.connect(self.path, timeout=120, isolation_level=None)) as database:
                 if create:
                     database.execute("PRAGMA synchronous = EXTRA")
+                    database.execute("PRAGMA secure_delete = ON")
                     database.execute("BEGIN IMMEDIATE")
                 [(found,)] = database.execute("PRAGMA user_version")
-                if found > _FORMAT:
+                if found > FORMAT:
                     raise SourceError(f"{self.path} was written by a newer indexfeed, and was left untouched")
                 if create and not found:
                     for statement in _TABLES:

@@ -66,6 +66,8 @@ class PushSource(Source[PushSettings], ChangeFeed):
         return Inbox(self.context.state_folder, self.context.name)
 
     def _outcomes(self, items: Sequence[Item]) -> Iterator[ScanOutcome]:
+        if forgotten := self.context.forgotten:  # a push is stored without asking the ledger
+            self._inbox.erase([item.id for item in items if forgotten.holds(item.id)])
         yield [self._entry(item) for item in items if item.version]
         yield from (Gone(item.id) for item in items if not item.version)
 

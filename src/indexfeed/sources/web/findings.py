@@ -113,6 +113,7 @@ class Findings:
             reason = failure.reason if failure.server_is_down else f"no page could be read from {url}: {failure.reason}"
             self._dead_ends.setdefault(host, reason)
         self.has_gaps = self.has_gaps or (not was_read and (failure.is_untried or not failure.is_refusal))
+        self.has_gaps = self.has_gaps or bool(last and last.lacks_links)
         version = failure.version or (last.version if last else "")
         if last and not last.left_out and not last.canonical:  # its last version stays
             self._frontier.note_listed(url)

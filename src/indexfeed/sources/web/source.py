@@ -1,6 +1,6 @@
 """The `web` source."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from indexfeed.clients.http.probe import is_address
 from indexfeed.clients.http.urls import absolute, host_and_port
 from indexfeed.model.content.document import Document
 from indexfeed.model.contracts.context import Context
+from indexfeed.model.contracts.forgetting import StoresItems
 from indexfeed.model.contracts.outcomes import (
     Entry,
     Failed,
@@ -21,7 +22,7 @@ from indexfeed.model.contracts.outcomes import (
     Remark,
     ScanOutcome,
 )
-from indexfeed.model.contracts.source import DeadLink, Proposal, Source
+from indexfeed.model.contracts.source import Absence, DeadLink, Proposal, Source
 from indexfeed.model.counting import counted
 from indexfeed.model.errors import SourceError
 from indexfeed.sources.web.answer import VisitFailure
@@ -32,10 +33,11 @@ from indexfeed.sources.web.login_search import MAX_VISITS, LoginSearch
 from indexfeed.sources.web.propose import propose_site
 from indexfeed.sources.web.record import PageRecords, last_link
 from indexfeed.sources.web.settings import WebSettings
+from indexfeed.sources.web.spellings import spellings_of
 from indexfeed.sources.web.visitor import Visitor
 
 
-class WebSource(Source[WebSettings]):
+class WebSource(Source[WebSettings], StoresItems):
     """One document for each page or file that links lead to from the seeds.
 
     A crawl is one partition, or with `by_host` one for each host, since a page's depth and the cut at `max_pages` must
@@ -48,7 +50,7 @@ class WebSource(Source[WebSettings]):
     def __init__(self, settings: WebSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._bounds = Bounds(settings)
-        self._records = PageRecords(context.store)
+        self._records = PageRecords(context.store, lambda: context.forgotten)
 
     def partitions(self) -> list[Partition]:
         return (
@@ -67,12 +69,18 @@ class WebSource(Source[WebSettings]):
             yield from crawl.run(replayed=int(cursor or 0))
             if cursor:  # a whole crawl follows a resumed one
                 return
-            if total := StoredDeadLinks(self.context.store, host).replace(dead_links.all()):
+            if total := StoredDeadLinks(self.context.store, host).replace(self._without_forgotten(dead_links.all())):
                 yield self._remark_on_dead_links(total, host)
 
     def dead_links(self) -> Iterator[DeadLink]:
         for partition in self.partitions():
             yield from StoredDeadLinks(self.context.store, partition.key).all()
+
+    def erase_forgotten(self) -> None:
+        self._records.erase_forgotten()
+        for partition in self.partitions():
+            stored = StoredDeadLinks(self.context.store, partition.key)
+            stored.replace(self._without_forgotten(list(stored.all())))
 
     def field_names(self) -> list[str]:
         return self.settings.field_names()
@@ -107,6 +115,19 @@ class WebSource(Source[WebSettings]):
             return why
         return f"its canonical link names {record.canonical}" if record and record.canonical else None
 
+    def ids_for(self, location: str) -> list[str]:
+        starts = [*self._bounds.seeds, *self._bounds.sitemaps]
+        return [self._bounds.id_of(url) for url in spellings_of(location, starts)]
+
+    def why_missing(self, id: str) -> Absence:
+        """The site is not asked, since a page that no link leads to is left out whether or not it exists."""
+        if not absolute(id):
+            return Absence("it is not a web address")
+        return Absence(
+            "the last crawl did not reach this address: it is new, no page or sitemap that was read links to it, "
+            "or it is beyond the crawl's limits"
+        )
+
     def close(self) -> None:
         if "_visitor" in vars(self):
             self._visitor.close()
@@ -114,6 +135,10 @@ class WebSource(Source[WebSettings]):
     @classmethod
     def propose(cls, location: str, folder: Path) -> Sequence[Proposal] | None:
         return [propose_site(location)] if is_address(location) else None
+
+    def _without_forgotten(self, links: Iterable[DeadLink]) -> Iterator[DeadLink]:
+        forgotten = self.context.forgotten
+        return (link for link in links if not forgotten.holds(link.id) and not forgotten.holds(link.found_on or ""))
 
     def _remark_on_dead_links(self, total: int, host: str) -> Remark:
         links = counted(total, "link")

@@ -1,8 +1,9 @@
 """A source has one run at a time, and one writer: that run, or else its follower."""
 
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.errors import LedgerError
@@ -27,12 +28,16 @@ def lock_sources(ledger: Ledger, names: Iterable[str], until: ExitStack) -> None
 def await_sources(ledger: Ledger, names: Iterable[str], until: ExitStack, control: Control) -> None:
     """As `lock_sources`, but it waits for as long as their runs last."""
     for name in names:
-        while True:
-            with ExitStack() as attempt:
-                if attempt.enter_context(ledger.lock_source(name, _SECONDS)):
-                    until.enter_context(attempt.pop_all())
-                    break
-            control.check()
+        await_lock(partial(ledger.lock_source, name), until, control)
+
+
+def await_lock(lock: Callable[[float], AbstractContextManager[bool]], until: ExitStack, control: Control) -> None:
+    while True:
+        with ExitStack() as attempt:
+            if attempt.enter_context(lock(_SECONDS)):
+                until.enter_context(attempt.pop_all())
+                return
+        control.check()
 
 
 def lock_rebuild(ledger: Ledger, until: ExitStack) -> None:

@@ -11,11 +11,12 @@ from indexfeed.ledger.items.item import Item
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.access.acl import Acl
 from indexfeed.model.batches import batched_by_bytes
+from indexfeed.model.contracts.forgetting import FORGOTTEN
 from indexfeed.model.contracts.outcomes import Entry, Failed, Fetched, Gone, Missing, Skipped
 from indexfeed.model.contracts.source import Source
 from indexfeed.model.errors import escaped
 from indexfeed.pipeline.pipeline import Pipeline
-from indexfeed.pipeline.results import Processed, Ready
+from indexfeed.pipeline.results import Processed, Ready, Result
 from indexfeed.sync.deliver import steps
 from indexfeed.sync.deliver.family import Family
 from indexfeed.sync.deliver.fetching import fetch_all, fetch_table, in_groups, timed
@@ -51,9 +52,15 @@ class Work:
         self._ledger = ledger
         self._source = source
         self._pipeline = pipeline
+        self._forgotten = pipeline.forgotten
         self._maker = StepMaker(ledger.acls, pipeline)
 
     def changed(self, changes: Sequence[Change], resend: bool) -> Iterator[Steps]:
+        self._forgotten.refresh()
+        if self._forgotten:
+            changes, leftovers = self._without_forgotten(changes)
+            if leftovers:
+                yield Steps.of(leftovers)
         wanted, same_content = [], []
         for change in changes:
             if resend or change.item is None or needs_fetch(change, self.required, self._pipeline.may_set_acl):
@@ -77,6 +84,26 @@ class Work:
         items = [item for item in self._ledger.get(ids).values() if item.live and not item.parent]
         members = self._ledger.members(ids)
         yield Steps.of([step for item in items for step in self._remove(item, members.get(item.id, ()))])
+
+    def _without_forgotten(self, changes: Sequence[Change]) -> tuple[list[Change], list[Step]]:
+        """The other changes, and the deletes for forgotten ones that the ledger has, as it may after a restore."""
+        kept, known = [], []
+        for change in changes:
+            if not self._forgotten.holds(change.entry.id):
+                kept.append(change)
+            elif change.item and change.item.live:
+                known.append(change.item)
+        if not known:
+            return kept, []
+        self._forgotten.note_found()
+        members = self._ledger.members([item.id for item in known]).values()
+        return kept, [steps.deleted(item, FORGOTTEN) for item in chain(known, *members)]
+
+    def _kept(self, results: list[Result], entry_id: str) -> list[Result]:
+        """Without forgotten members, which get no item."""
+        if not self._forgotten:
+            return results
+        return [one for one in results if one.id == entry_id or not self._forgotten.holds(one.id)]
 
     def _from_table(self, changes: Sequence[Change]) -> Steps | None:
         """For those of the entries that the source can give as columns."""
@@ -125,6 +152,7 @@ class Work:
         others: list[Step] = []
         for id, outcome in zip(ids, outcomes, strict=True):
             if isinstance(outcome, Processed):
+                outcome.results = self._kept(outcome.results, id)
                 processed.append(outcome)
             elif isinstance(outcome, Skipped):
                 processed.append(Processed(changes[id].entry, Acl(), [outcome]))
@@ -158,7 +186,8 @@ class Work:
         yield Steps.of([Step(old, replace(begun, version=None))])
         old = self._ledger.get([id]).get(id)  # None if a hint has overtaken that step
         family = Family(change, made.acl, own)
-        for results in chain([made.results], made.streamed or ()):
+        for part in chain([made.results], made.streamed or ()):
+            results = self._kept(list(part), id)
             documents = family.add(results, self._ledger.get([result.id for result in results]))
             if family.has_clash:
                 break

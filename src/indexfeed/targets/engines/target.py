@@ -9,7 +9,8 @@ from typing import Any, Self, TypeVar, get_args
 
 from indexfeed.clients.http.service import checking_first
 from indexfeed.model.contracts.context import Context
-from indexfeed.model.contracts.operations import Operation, as_batches
+from indexfeed.model.contracts.forgetting import DropsAtOnce
+from indexfeed.model.contracts.operations import Delete, Operation, as_batches
 from indexfeed.model.contracts.outcomes import id_fault
 from indexfeed.model.contracts.target import (
     ALTERED,
@@ -47,7 +48,7 @@ _LAYOUT_WITH_PASSAGES = "whole words, passages and named fields"
 log = logging.getLogger(__name__)
 
 
-class EngineTarget(Target[S], Shareable, SearchableIndex, Filterable, Rebuildable, TakesVectors):
+class EngineTarget(Target[S], Shareable, SearchableIndex, Filterable, Rebuildable, TakesVectors, DropsAtOnce):
     late_seconds = 600
 
     @abstractmethod
@@ -113,6 +114,10 @@ class EngineTarget(Target[S], Shareable, SearchableIndex, Filterable, Rebuildabl
 
     def write(self, source: str, operations: Sequence[Operation]) -> Sequence[Fault | None]:
         return self._write(source, operations, moment=0)
+
+    def drop(self, source: str, ids: Sequence[str]) -> None:
+        self.write(source, [Delete(id) for id in ids])
+        self.server.refresh()
 
     def expect_others(self) -> None:
         self.server.expect_deletes()

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -53,6 +53,12 @@ class EngineView(IndexView):
         found = self.server.search(condition, self.readable, request.limit, request.offset, self._sort(request), wanted)
         counted = {name: _ranked(fields, found.facets) for name, fields in facets.items()}
         return Page(found.total, [self._stored(id, held) for id, held in found.hits], counted)
+
+    def matching(self, condition: Condition) -> Iterator[tuple[str, str]]:
+        for batch in self.server.documents(All([condition, self.readable])):
+            for engine_id, held in batch:
+                stored = self._stored(engine_id, held)
+                yield stored.source, stored.document.id
 
     def ranked(self, condition: Condition, limit: int) -> dict[Key, float]:
         return dict(self.server.ranked(condition, self.readable, limit).items())

@@ -8,6 +8,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from indexfeed.clients.files_in_use import retry_while_in_use
 from indexfeed.clients.private_folder import replace_file
 from indexfeed.targets.local.integrity import SEGMENT_SUFFIXES
@@ -32,6 +34,12 @@ def fresh(root: Path) -> Path:
     """
     remove_all_but(root, current(root))
     return root / f"{_PREFIX}{secrets.token_hex(4)}"
+
+
+def remove_abandoned(root: Path) -> None:
+    """What a rebuild that died has left, unless one is under way."""
+    with suppress(Timeout), FileLock(root / LOCK, timeout=0, thread_local=False):
+        remove_all_but(root, current(root))
 
 
 def switch(root: Path, folder: Path) -> None:

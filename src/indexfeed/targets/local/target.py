@@ -16,7 +16,8 @@ from xxhash import xxh3_128_hexdigest
 from indexfeed.clients.fence.parent import cores
 from indexfeed.clients.private_folder import make_private_folder
 from indexfeed.model.contracts.context import Context
-from indexfeed.model.contracts.operations import Operation
+from indexfeed.model.contracts.forgetting import DropsAtOnce, KeepsTraces
+from indexfeed.model.contracts.operations import Delete, Operation
 from indexfeed.model.contracts.target import (
     ALTERED,
     Fault,
@@ -41,13 +42,16 @@ from indexfeed.targets.searching.searchable import SearchableIndex
 
 _TURN_SECONDS = 0.5
 _LOOK_SECONDS = 0.05
+_WIPED_AT_ONCE = 20_000
 # More at once would be no quicker, and would crowd out all else that the process does.
 _searching = threading.Semaphore(max(2, cores()))
 _snapshots: WeakValueDictionary[tuple[Path, bytes | None], Snapshot] = WeakValueDictionary()
 """By folder and commit, for as long as an open target has last read it."""
 
 
-class LocalTarget(Target[LocalSettings], Listable, SearchableIndex, Rebuildable, TakesVectors):
+class LocalTarget(
+    Target[LocalSettings], Listable, SearchableIndex, Rebuildable, TakesVectors, DropsAtOnce, KeepsTraces
+):
     """An embedded index in a folder. Any number of processes can search it, and writers take turns."""
 
     settings_model = LocalSettings
@@ -82,6 +86,42 @@ class LocalTarget(Target[LocalSettings], Listable, SearchableIndex, Rebuildable,
     def commit(self, source: str, marker: str | None) -> None:
         with self._writing() as writer:
             writer.commit(source, marker)
+
+    def drop(self, source: str, ids: Sequence[str]) -> None:
+        with self._writing() as writer:
+            writer.write(source, [Delete(id) for id in ids])
+            writer.flush()
+
+    def wipe(self, source: str, ids: Sequence[str]) -> list[str]:
+        """Indexes the other documents again until no segment has any of these.
+
+        tantivy only marks a document as deleted, and cannot be told to merge. But it drops a segment that is empty.
+        """
+        keys = [key_prefix(self.context.job, source) + id for id in ids]
+        with self._reading() as snapshot:
+            last = snapshot.layout().sequence if snapshot else 0
+        after = 0
+        while after < last and self._has_traces(keys):
+            with self._writing() as writer:  # other processes can write between two steps
+                after = writer.add_again(after, last, _WIPED_AT_ONCE)
+        self.close()
+        if last:
+            with self._writing():  # a new writer removes the files of dropped segments
+                pass
+            self.close()
+            with translated_errors(self._path):
+                generations.remove_abandoned(self._path)
+        if self._has_traces(keys):
+            raise TargetError(f"the index at {self._path} still has the document in one of its files; rebuild it")
+        return []
+
+    def _has_traces(self, keys: Sequence[str]) -> bool:
+        """A term's count includes deleted documents."""
+        with self._reading() as snapshot:
+            if snapshot is None:
+                return False
+            fields = ("key", "passage_of") if snapshot.layout().has_passages else ("key",)
+            return any(snapshot.searcher.doc_freq(field, key) for key in keys for field in fields)
 
     def holdings(self, source: str) -> Iterator[Sequence[Holding]]:
         with self._reading() as snapshot:

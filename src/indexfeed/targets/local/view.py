@@ -1,7 +1,7 @@
 """One commit of the local index, as one reader sees it."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tantivy import DocAddress, Order, Query
@@ -79,6 +79,10 @@ class LocalView(IndexView):
         documents = [self._stored(key, snapshot.record(address)) for key, address in zip(keys, addresses, strict=True)]
         countable = request.countable(lambda name: self.catalog.columns(name, "facet"))
         return Page(total, documents, {name: self._facet(query, columns) for name, columns in countable.items()})
+
+    def matching(self, condition: Condition) -> Iterator[tuple[str, str]]:
+        for records in self._snapshot.records(self._queries.documents(condition)):
+            yield from ((record.source, record.id) for record in records)
 
     def ranked(self, condition: Condition, limit: int) -> dict[Key, float]:
         hits = self._snapshot.searcher.search(self._queries.documents(condition), limit, count=False).hits

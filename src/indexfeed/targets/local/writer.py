@@ -137,9 +137,28 @@ class Writer:
 
     def hand_over(self) -> None:
         """Close, and lose nothing. Writes may become durable before their marker, as they are still in flight."""
+        self.flush()
+        self.close()
+
+    def flush(self) -> None:
+        """Commits, and leaves the markers as they are."""
         if self._uncommitted:
             self._commit()
-        self.close()
+
+    def add_again(self, after: int, last: int, most: int) -> int:
+        """Moves the next documents by sequence, up to `last`, into new segments. Returns how far it has got."""
+        self.flush()
+        snapshot = Snapshot(self._index)
+        sequences = tantivy.Query.range_query(self._schema, "sequence", tantivy.FieldType.Unsigned, after + 1, last)
+        hits = snapshot.searcher.search(sequences, most, False, "sequence", order=tantivy.Order.Asc).hits
+        reached: int = hits[-1][0] if hits else last
+        step = tantivy.Query.range_query(self._schema, "sequence", tantivy.FieldType.Unsigned, after + 1, reached)
+        for records in snapshot.records(step):
+            self._remove([key_prefix(record.job, record.source) + record.id for record in records])
+            self._add_again(records)
+            self._bound_queue([len(record.packed) for record in records])
+        self._commit()
+        return reached
 
     def close(self) -> None:
         """Drops what was not committed, finishes any merge, and releases the lock."""

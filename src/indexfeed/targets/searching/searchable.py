@@ -4,11 +4,11 @@ It imports the rest only when it is asked, since a sync needs none of it.
 """
 
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from indexfeed.model.contracts.search import FoundPassage, Question, Results, Search
+from indexfeed.model.contracts.search import FoundPassage, Query, Question, Results, Search
 from indexfeed.model.contracts.target import Searchable
 
 if TYPE_CHECKING:
@@ -40,6 +40,13 @@ class SearchableIndex(Searchable):
 
         with self.view(principals, barred) as view:
             return retrieve(view, question, limit, per_document) if view else []
+
+    def matching(self, query: Query) -> Iterator[tuple[str, str]]:
+        from indexfeed.targets.searching.lowering import Lowering
+
+        with self.view(None, ()) as view:
+            if view:
+                yield from view.matching(Lowering(view.catalog).lower(query))
 
     def known_fields(self, names: Collection[str]) -> set[str]:
         with self.view((), ()) as view:

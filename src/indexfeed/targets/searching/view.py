@@ -1,7 +1,7 @@
 """What a target must answer, so that searches, questions and suggestions are written once for all targets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from indexfeed.model.content.document import Document, Passage
@@ -61,6 +61,10 @@ class IndexView(ABC):
     @abstractmethod
     def page(self, condition: Condition, request: Search) -> Page:
         """With the request's limit, offset, order and facets. Its query is ignored."""
+
+    @abstractmethod
+    def matching(self, condition: Condition) -> Iterator[tuple[str, str]]:
+        """The source and id of every document that matches, in any order."""
 
     @abstractmethod
     def ranked(self, condition: Condition, limit: int) -> dict[Key, float]:

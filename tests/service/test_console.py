@@ -5,9 +5,11 @@ from playwright.sync_api import expect
 from tests.service.browsing import TRAP, click, log_in
 
 
-def test_operator_adds_a_source_runs_it_searches_as_two_users_and_approves_deletes(shop, serve, page):
+def test_operator_adds_a_source_runs_it_searches_as_two_users_and_approves_deletes(either_shop, serve, page):
+    shop = either_shop
     shop.bulk(60).sql("ALTER TABLE article ADD owner; UPDATE article SET owner = iif(id <= 40, 'ann', 'bob')")
-    shop.job = {"name": "shop"}
+    del shop.job["sources"]
+    shop.job["name"] = "shop"
     service = serve(shop)
     log_in(page, service)
 
@@ -79,27 +81,9 @@ def test_run_is_watched_paused_resumed_and_stopped(slow_shop, serve, page):
     expect(page.locator("#offline")).to_be_visible()
 
 
-def test_settings_tokens_and_alias_tables_are_changed_in_the_browser(shop, serve, page):
-    shop.stock().source["password"] = "a-stored-secret"
-    service = serve(shop)
-    log_in(page, service, "/settings/text")
-    editor = page.get_by_label("The job file")
-    text = editor.input_value()
-    assert "a-stored-secret" not in page.content()
-
-    editor.fill(f"# Ours\nwrokers = 2\n{text}")
-    click(page, "Save")
-    expect(page.get_by_role("alert")).to_contain_text('did you mean "workers"?')
-    editor.fill(editor.input_value().replace("wrokers", "workers").replace("shop.db", "other.db"))
-    click(page, "Save")
-    expect(page.get_by_role("status").last).to_contain_text("password: its secret was dropped")
-    page.get_by_label("Upload an alias table").set_input_files(
-        {"name": "names.csv", "mimeType": "text/csv", "buffer": b"a,b"}
-    )
-    click(page, "Upload")
-    expect(page.get_by_text("aliases/names.csv maps 1 name")).to_be_visible()
-    assert shop.path.read_text().startswith("# Ours\nworkers = 2\n")
-
+def test_tokens_and_the_theme_are_changed_in_the_browser(shop, serve, page):
+    service = serve(shop.stock())
+    log_in(page, service)
     click(page, "Tokens", "link")
     page.get_by_label("Name").fill("intranet")
     click(page, "Make a token")

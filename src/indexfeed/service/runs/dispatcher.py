@@ -9,16 +9,15 @@ from dataclasses import replace
 
 import msgspec
 
-from indexfeed.job.file.job_file import JobFile
 from indexfeed.ledger.history import RunRecord, RunState
 from indexfeed.model.errors import describe
 from indexfeed.model.report import Report
-from indexfeed.query.explain import when
 from indexfeed.query.runs import is_locked
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.refusals import Conflict, TooMany
 from indexfeed.service.runs.child import Child
 from indexfeed.service.runs.open_run import OpenRun, StoredRequest, Trigger, failure
+from indexfeed.service.runs.stalls import stall_of
 from indexfeed.sync.control.options import Options
 from indexfeed.sync.run import select
 
@@ -28,8 +27,6 @@ _SILENT_GRACE_SECONDS = 2
 _LOOK_AGAIN_SECONDS = 1
 _FIRST_NARROWING_SECONDS = 60
 _NARROWING_SECONDS = 900
-_STALL_SECONDS = 60
-_SHORTEST_STALL_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -234,14 +231,7 @@ class Dispatcher:
 
     def _note_stall(self, run: OpenRun, child: Child) -> None:
         """Long before its restart, a run that hangs stops counting as healthy."""
-        stall, limit = None, _stall_seconds(self._job.file, run.record.sources or run.names)
-        if time.time() - child.progressed >= limit:
-            silence, what = child.silence()
-            stall = f"has got no further since {when(int(child.progressed))}"
-            if silence >= limit / 2:
-                stall += f", and waits for {what}"
-        elif run.request.setbacks:
-            stall = f"was restarted because {run.request.setbacks[-1]}"
+        stall = stall_of(run, child, self._job.file)
         if stall != run.stall:
             with self._job.components() as components:
                 components.ledger.history.note_stall(run.number, stall)
@@ -297,16 +287,6 @@ class Dispatcher:
 
     def _running(self) -> int:
         return sum(run.child is not None for run in self.runs)
-
-
-def _stall_seconds(file: JobFile, names: Iterable[str]) -> float:
-    """How long a run may stand still. It is less for a source that is meant to be read more often than that."""
-    limits = [_STALL_SECONDS, file.settings.service.heartbeat_timeout / 2 or _STALL_SECONDS]
-    for name in names:
-        if section := file.sources.get(name) or file.directories.get(name):
-            schedules = section.settings.schedule, getattr(section.settings, "changes_schedule", None)
-            limits += [schedule.interval for schedule in schedules if schedule and schedule.interval]
-    return max(_SHORTEST_STALL_SECONDS, min(limits))
 
 
 def _encode(request: StoredRequest) -> str:

@@ -98,7 +98,7 @@ def _matching(components: Components, name: str, after: str, limit: int, text: s
 
 def _hits_among(components: Components, name: str, ids: list[str], text: str) -> set[str]:
     """An outage of the target is raised, since no match must not pass for an answer."""
-    if not isinstance(components.target, Searchable):
+    if not isinstance(components.target, Searchable) or not any(map(str.isalnum, text)):
         return set()
     try:
         results = components.target.search(Search(all_of([Exactly(name, tuple(ids)), parse(text)]), len(ids)), None)

@@ -195,7 +195,7 @@ class SqlSettings(QuerySettings, SourceSettings):
     change_detection: Literal["hash", "checksum"] = "hash"
     """`hash` reads and hashes every row. `checksum` has the database sum up ranges, and reads those that differ."""
     changes: ChangesSettings | None = None
-    """How `sync --changes` finds changed rows without reading the others."""
+    """How a run of only the changes (`--changes`) finds changed rows without reading the others."""
     partitions: int = Field(default=1, ge=1, le=1000)
     """How many ranges of keys are read in parallel, and can resume alone."""
     trace: dict[str, TableTrace] = Field(default={}, exclude=True)

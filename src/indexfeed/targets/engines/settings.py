@@ -65,7 +65,7 @@ class EngineSettings(HttpSettings):
     index: IndexName
     """The index, alias, core or collection. It is created if there is none."""
     language: Language = "english"
-    """The stemming language of an index that indexfeed creates. A change needs `--rebuild`, or in Solr a new index."""
+    """The stemming language of an index that indexfeed creates. A change needs a rebuild, or in Solr a new index."""
     fields: dict[str, EngineName] = Field(default={})
     """The engine's own name for a field, or false to leave it out. `"*" = false` leaves out those not named here."""
     id: Templates = DEFAULT_ID

@@ -39,34 +39,9 @@ function replaceKeepingPlace(region, next) {
   [...next.querySelectorAll("a, button")].find((one) => purpose(one) === focused)?.focus({ preventScroll: true });
 }
 
-// A form with data-stay keeps what was typed, passwords included, and shows only the outcome.
-async function submitInPlace(form, button) {
-  const outcome = document.getElementById("outcome");
-  const data = new FormData(form, button);
-  const body = form.enctype === "multipart/form-data" ? data : new URLSearchParams(data);
-  form.ariaBusy = button.ariaBusy = "true";
-  const headers = { "X-Stay": "1", Accept: "text/html" };
-  const response = await fetch(form.getAttribute("action"), { method: "POST", body, headers }).catch(() => null);
-  form.ariaBusy = button.ariaBusy = null;
-  if (response?.headers.has("X-Go-To")) return location.assign(response.headers.get("X-Go-To"));
-  const isJson = response?.headers.get("Content-Type") === "application/json";
-  const shown = response && !isJson && (await parsed(response)).getElementById("outcome");
-  const text = isJson ? (await response.json()).error
-    : response && isLogin(response) ? "Your login has ended. Copy what you typed, and load the page again."
-    : "The service does not answer. Nothing you typed is lost; try again.";
-  const fallback = Object.assign(document.createElement("p"), { className: "notice failed", textContent: text });
-  outcome.replaceChildren(...(shown ? shown.childNodes : [fallback]));
-  outcome.scrollIntoView({ block: "nearest" });
-}
-
 document.addEventListener("submit", (event) => {
-  const form = event.target;
   const question = event.submitter?.dataset.confirm;
-  if (form.ariaBusy || (question && !confirm(question))) return event.preventDefault();
-  if ("stay" in form.dataset) {
-    event.preventDefault();
-    submitInPlace(form, event.submitter);
-  }
+  if (question && !confirm(question)) event.preventDefault();
 });
 
 document.addEventListener("click", (event) => {

@@ -49,6 +49,7 @@ PAGES = {
     "runs": "/runs",
     "a run": "/runs/2",
     "failures": "/failures",
+    "their list": "/failures/articles",
     "held deletes": "/held",
     "their review": "/held/articles",
     "the plan": "/plan",
@@ -56,10 +57,14 @@ PAGES = {
     "search, the commonest word": f"/search?q={WORDS[0]}&as=user1",
     "search, all, untrimmed": "/search?q=*",
     "a document": "/document?source=articles&id=7&as=user1",
+    "exposure": "/exposure",
+    "exposure of a word": f"/exposure?q={WORDS[200]}",
+    "forgetting a document": "/forget?source=articles&id=7",
     "settings": "/settings",
     "a source's form": "/settings/form?place=sources.articles",
     "the job file": "/settings/text",
     "tokens": "/tokens",
+    "backup": "/backup",
 }
 
 

@@ -19,7 +19,8 @@ def stored_version(database: Database) -> str | None:
     """The ledger's version, or None if there is no ledger yet. Raises if it is not one that we may use."""
     with database.read() as connection:
         if not inspect(connection).has_table(VERSION_TABLE):
-            if database.is_sqlite and inspect(connection).get_table_names():
+            names = inspect(connection).get_table_names() if database.is_sqlite else []
+            if names and VERSION_TABLE not in names:  # another process may just have made the ledger
                 raise LedgerError(f"{place_of(database.url)} holds other data; give the ledger a file of its own")
             return None
         version: str | None = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()

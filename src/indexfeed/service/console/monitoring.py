@@ -1,6 +1,5 @@
 """The overview, runs, failures, held deletes and the plan."""
 
-from itertools import islice
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
@@ -9,12 +8,11 @@ from msgspec.structs import asdict
 from indexfeed.model.content.no_text import Cause
 from indexfeed.model.counting import counted
 from indexfeed.model.errors import JobError
-from indexfeed.query.status import failures, without_text
 from indexfeed.service.console.formats import segment
 from indexfeed.service.console.pages import Posted, console_router, go_to, page
 from indexfeed.service.inputs import RunId, Served, Text
 from indexfeed.service.views import holds
-from indexfeed.service.views.failures import causes
+from indexfeed.service.views.failures import causes, failed_documents
 from indexfeed.service.views.health import job_view
 from indexfeed.service.views.runs import latest_runs, one_run, steer
 from indexfeed.sync.control.options import Options
@@ -70,9 +68,7 @@ def failed_documents_page(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> Response:
     """With a `cause`, it lists the documents without text."""
-    with service.job.components() as components:
-        found = without_text(components, [name], cause) if cause else failures(components, [name])
-        rows = list(islice(found, offset, offset + _LISTED + 1))
+    rows = failed_documents(service, name, cause, offset, _LISTED + 1)
     paging = {"offset": offset, "size": _LISTED, "has_more": len(rows) > _LISTED}
     return page(request, "failed_documents", name=name, cause=cause, rows=rows[:_LISTED], **paging)
 

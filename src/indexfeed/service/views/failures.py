@@ -1,12 +1,17 @@
 """Failures, grouped by cause."""
 
+from functools import lru_cache
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
 
 from indexfeed.ledger.items.source_state import SourceState
+from indexfeed.model.content.no_text import Cause
 from indexfeed.model.report import RunKind
 from indexfeed.query.health import Concern
+from indexfeed.query.status import Failure, Textless, failures, without_text
+from indexfeed.service.live_job import LiveJob
 from indexfeed.service.service import Service
 from indexfeed.service.views.health import JobView, job_view
 
@@ -48,6 +53,26 @@ def causes(service: Service, view: JobView | None = None) -> list[CauseView]:
             for cause in state.summary.causes:
                 parts.append(CauseView(source.name, "documents", cause.reason, cause.count, cause.ids, cause.reasons))
     return whole + sorted(parts, key=lambda cause: -cause.count)
+
+
+def failed_documents(
+    service: Service, name: str, cause: Cause | None, offset: int, limit: int
+) -> list[Failure | Textless]:
+    """As of the source's last run. With a `cause`, those that lack their text for it."""
+    with service.job.components() as components:
+        ledger, outcomes = components.ledger.sources().get(name), components.ledger.history.by_kind.by_place()
+    edition = repr([outcomes.get(f"sources.{name}"), ledger and ledger.state.summary])
+    return _failed_documents(service.job, name, cause, offset, limit, edition)
+
+
+@lru_cache(8)
+def _failed_documents(
+    job: LiveJob, name: str, cause: Cause | None, offset: int, limit: int, edition: str
+) -> list[Failure | Textless]:
+    """Kept for as long as the `edition` stands, since finding them reads every item."""
+    with job.components() as components:
+        found = without_text(components, [name], cause) if cause else failures(components, [name])
+        return list(islice(found, offset, offset + limit))
 
 
 def _of_whole(name: str, of: Literal["target", "source", "directory"], concerns: list[Concern]) -> list[CauseView]:

@@ -38,14 +38,14 @@ def damaged_files(folder: Path) -> list[str]:
     if commit is None:
         return []
     try:
-        damaged = {name for name in _files_of(commit) if not _is_intact(folder / name)}
+        damaged = {name for name in files_of(commit) if not _is_intact(folder / name)}
         # Another process may have merged some away meanwhile.
-        return sorted(damaged.intersection(_files_of(last_commit(folder) or commit)))
+        return sorted(damaged.intersection(files_of(last_commit(folder) or commit)))
     except (msgspec.DecodeError, UnicodeDecodeError):
         return ["meta.json"]
 
 
-def _files_of(commit: bytes) -> Iterator[str]:
+def files_of(commit: bytes) -> Iterator[str]:
     for segment in msgspec.json.decode(commit, type=_Commit).segments:
         stem = segment.segment_id.replace("-", "")
         yield from (f"{stem}.{suffix}" for suffix in SEGMENT_SUFFIXES)

@@ -6,7 +6,8 @@ import re
 import secrets
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal, TypeAlias, cast, get_args
 
 import msgspec
@@ -15,6 +16,7 @@ from indexfeed.clients.private_folder import replace_file
 from indexfeed.job.context import reveal
 from indexfeed.model.errors import IndexfeedError, JobError, suggest
 from indexfeed.model.secrecy import conceal
+from indexfeed.operations.backup.tokens import TokenFiles
 from indexfeed.query.explain import when
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.refusals import Conflict, NotFound
@@ -53,15 +55,28 @@ class Tokens:
 
     def __init__(self, job: LiveJob) -> None:
         self._job = job
-        self._path = job.file.state_folder / "tokens.json"
+        self._files = TokenFiles(job.file.state_folder)
+        self._path = self._files.path
         self._mutex = threading.Lock()
         conceal(given := os.environ.get(ADMIN_VARIABLE, "").strip())
         self.is_guessable = 0 < len(given) < UNGUESSABLE
         self._given = given and hashed(given)
+        self._made = self._load()
+
+    @contextmanager
+    def reloading(self) -> Iterator[None]:
+        """For a block that changes the file. No token is made or revoked meanwhile."""
+        with self._mutex:
+            try:
+                yield
+            finally:
+                self._made = self._load()
+
+    def _load(self) -> dict[str, Grant]:
         try:
-            self._made = msgspec.json.decode(self._path.read_bytes(), type=dict[str, Grant])
+            return msgspec.json.decode(self._path.read_bytes(), type=dict[str, Grant])
         except FileNotFoundError:
-            self._made = {}
+            return {}
         except (OSError, msgspec.DecodeError) as error:
             raise IndexfeedError(
                 f"{self._path} cannot be read: {error}; move it away to start without tokens"
@@ -73,7 +88,6 @@ class Tokens:
             raise JobError(f"--new-token has no effect while {ADMIN_VARIABLE} is set")
         if self._given or (not renew and any(grant.name == _FIRST for grant in self._made.values())):
             return None
-        self._made = {key: grant for key, grant in self._made.items() if grant.name != _FIRST}
         return self._add(Grant(_FIRST, "operator", created=when(int(time.time())))).token
 
     def grant(self, token_hash: str) -> Grant | None:
@@ -122,13 +136,18 @@ class Tokens:
             self._store({key: grant for key, grant in self._made.items() if grant.name != name})
 
     def _add(self, grant: Grant) -> NewToken:
+        """It replaces a token of the same name."""
         token = f"ixf_{secrets.token_urlsafe(32)}"
-        self._store(self._made | {hashed(token): grant})
+        others = {key: other for key, other in self._made.items() if other.name != grant.name}
+        self._store(others | {hashed(token): grant})
         return NewToken(token, grant)
 
     def _store(self, made: dict[str, Grant]) -> None:
+        revoked = self._made.keys() - made.keys()
         try:
             replace_file(self._path, msgspec.json.encode(made))
+            self._made = made
+            if revoked:  # second, so that no fault of this record keeps a token alive
+                self._files.note_revoked(revoked)
         except OSError as error:
             raise IndexfeedError(f"cannot write {self._path}: {error.strerror}") from None
-        self._made = made

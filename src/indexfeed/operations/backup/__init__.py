@@ -1,0 +1,1 @@
+"""`backup` and `restore`: a job's state as one file."""

@@ -1,0 +1,8 @@
+"use strict";
+
+// An upload or a restore can take minutes. The button shows that, and console.js ignores a busy form's next click.
+addEventListener("submit", (event) => {
+  if ("slow" in event.target.dataset && !event.defaultPrevented) {
+    event.target.ariaBusy = event.target.querySelector("button").ariaBusy = "true";
+  }
+});

@@ -68,9 +68,9 @@ def cite(found: "Hit | FoundPassage") -> None:
 
 
 def give_notices(components: "Components", reader: "Reader | None", notes: list[str], has_hits: bool) -> None:
-    from indexfeed.job.identity.notices import stranger_notices
+    from indexfeed.job.identity.notices import reader_notices
 
-    for notice in [*stranger_notices(components, reader), *notes]:
+    for notice in [*reader_notices(components, reader), *notes]:
         output.notice(notice)
     if not has_hits and not components.target.markers():
         output.notice(

@@ -19,7 +19,7 @@ from indexfeed.model.contracts.outcomes import (
     ScanOutcome,
     Skipped,
 )
-from indexfeed.model.contracts.source import DeadLink, Source, SourceSettings
+from indexfeed.model.contracts.source import Absence, DeadLink, Source, SourceSettings
 from indexfeed.model.digest import digest
 from indexfeed.pipeline.attributes import Attributes, raw_values
 
@@ -59,6 +59,12 @@ class KeyedSource(Source[SourceSettings], LooksUp):
 
     def why_left_out(self, id: str) -> str | None:
         return None if self._keys else self._inner.why_left_out(id)
+
+    def ids_for(self, location: str) -> Sequence[str]:
+        return () if self._keys else self._inner.ids_for(location)
+
+    def why_missing(self, id: str) -> Absence | None:
+        return None if self._keys else self._inner.why_missing(id)
 
     def dead_links(self) -> Iterable[DeadLink]:
         return self._inner.dead_links()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from indexfeed.job.components import Components
 from indexfeed.model.access.reader import Reader
-from indexfeed.model.contracts.search import AnyOf, Everything, Passages, Query, Results, Search, all_of
+from indexfeed.model.contracts.search import AnyOf, Equals, Everything, Passages, Query, Results, Search, all_of
 from indexfeed.model.contracts.target import Filterable, Searchable
 from indexfeed.model.errors import JobError
 from indexfeed.query.parser import narrowing_to, parse, parse_apart
@@ -34,8 +34,9 @@ def search(
     facets: Sequence[str] = (),
     optional_facets: Sequence[str] = (),
     mode: Mode = "all",
+    filters: Sequence[Equals] = (),
 ) -> Results:
-    """With no `reader`, this is the operator's view of everything."""
+    """With no `reader`, this is the operator's view of everything. `filters` narrow it as facets' queries do."""
     for name, value, most in (("limit", limit, MAX_LIMIT), ("offset", offset, MAX_OFFSET)):
         if not 0 <= value <= most:
             raise JobError(f"the {name} must be between 0 and {most:,}")
@@ -45,6 +46,7 @@ def search(
         raise JobError(f'the mode must be "all" or "best", not {mode!a:.40}')
     target, (principals, barred) = _searchable(components), _access(reader)
     typed, narrowing = parse_apart(query, is_question=mode == "best")
+    narrowing = (*narrowing, *filters)
     question, notes = None, list[str]()
     if mode == "best":
         question, notes = question_from(components, target, typed, Everything())

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from indexfeed.job.components import Components
+from indexfeed.model.access.acl import Acl
 from indexfeed.model.access.naming import fold
 from indexfeed.model.access.reader import Reader
 from indexfeed.model.contracts.source import Source
@@ -25,15 +26,34 @@ def repeat_advice(source_type: str) -> str:
     return "; to make one document of a join's rows, set merge = true" if source_type == "sql" else ""
 
 
-def stranger_notices(components: Components, reader: Reader | None) -> list[str]:
-    """Warns about a user whom no directory lists.
+def reader_notices(components: Components, reader: Reader | None, acl: Acl | None = None) -> list[str]:
+    """Why a user's groups, or the readers of `acl`, may not be as expected.
 
-    A misspelt name finds little, which looks like a fault in the permissions.
+    A misspelt name or an outdated directory looks like a fault in the permissions.
     """
-    if not (reader and reader.user and components.file.directories):
+    notices = []
+    has_user = bool(reader and reader.user)
+    if reader and has_user and not any([*reader.allowing.values(), *reader.barred.values()]):
+        if components.file.directories:
+            notices.append(f"no directory lists {reader.user}, who is therefore in no group")
+        elif acl and any(principal.startswith("group:") for principal, _ in acl.entries()):
+            notices.append(f"the job has no directory, so {reader.user} is in no group")
+    if has_user or acl:
+        notices += directory_notices(components)
+    return notices
+
+
+def directory_notices(components: Components) -> list[str]:
+    """A notice for each directory whose last run did not end well."""
+    if not components.file.directories:
         return []
-    is_known = any(reader.allowing.values()) or any(reader.barred.values())
-    return [] if is_known else [f"no directory lists {reader.user}, who is therefore in no group"]
+    outcomes, notices = components.ledger.history.outcomes(), []
+    for name in components.file.directories:
+        outcome = outcomes.get(f"directories.{name}")
+        if outcome and outcome.error:
+            how = "failed" if outcome.status == "failed" else "had a problem"
+            notices.append(f'the last run of the directory "{name}" {how}, so groups may be outdated: {outcome.error}')
+    return notices
 
 
 def unresolved_notice(lines: Sequence[str]) -> str:

@@ -87,6 +87,15 @@ class DeadLink:
     """The id of a page that has the link, or None if the job names the address."""
 
 
+@dataclass(frozen=True)
+class Absence:
+    """Why a source does not list an id."""
+
+    reason: str
+    exists: bool = False
+    """The system has the item, and the job leaves it out."""
+
+
 S = TypeVar("S", bound=SourceSettings)
 
 
@@ -150,6 +159,14 @@ class Source(Extension[S], ABC):
 
     def why_left_out(self, id: str) -> str | None:
         """For `explain`: why a scan does not list this id, if the item exists and a setting leaves it out."""
+        return None
+
+    def ids_for(self, location: str) -> Sequence[str]:
+        """For `explain`: the ids that a path or an address may stand for, the likeliest first."""
+        return ()
+
+    def why_missing(self, id: str) -> Absence | None:
+        """For `explain`: why there is no such item, once neither a run nor `look_up` has found it."""
         return None
 
     def dead_links(self) -> Iterable[DeadLink]:

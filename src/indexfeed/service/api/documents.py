@@ -81,7 +81,10 @@ def user_filter(request: Request, service: Served, user: User = None) -> Respons
 def get_document(
     service: Served, source: Text, id: Text, user: Annotated[Text | None, Query(alias="as")] = None
 ) -> Response:
-    """Why a document is or is not in the index, who can see it, and why one user can or cannot."""
+    """Why a document is or is not in the index, who can see it, and why one user can or cannot.
+
+    `id` may also be a path, an address or a file's name.
+    """
     return answer(document_view(service, source, id, user))
 
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from indexfeed.job.components import Components
 from indexfeed.job.identity.reader import choose_reader
+from indexfeed.model.contracts.outcomes import id_fault
 from indexfeed.model.contracts.search import Exactly, Hit, Search
 from indexfeed.model.contracts.target import Searchable
 from indexfeed.model.errors import IndexfeedError, LedgerError, describe
@@ -20,21 +22,33 @@ _PEOPLE = 100
 class DocumentView(Struct):
     source: str
     id: str
+    """As the source spells it."""
     explanation: Explanation
     hit: Hit | None
     """None if the target does not have it, or cannot be asked."""
     access: DocumentAccess | None = None
+    """It names nobody unless the target holds the document as it was sent."""
     access_error: str | None = None
     """Why `access` could not be worked out."""
+    is_recorded: bool = False
+    """The ledger has an item for it."""
 
 
 def document_view(service: Service, source: str, id: str, user: str | None) -> DocumentView:
     with service.job.components() as components:
         explanation = explain(components, source, id, choose_reader(components, user, anonymous=False))
-        hit = None if explanation.allow is None else indexed(components, source, [id]).get(id)
-        view = DocumentView(source, id, explanation, hit)
+        view = DocumentView(source, explanation.id or id, explanation, hit=None)
+        ledger = components.ledger.sources().get(source)
+        view.is_recorded = bool(ledger and not id_fault(view.id) and ledger.get([view.id]))
+        access = DocumentAccess(explanation.state, explanation.reason)
+        if explanation.finding in ("altered", "extra") or (explanation.allow is not None and not explanation.finding):
+            view.hit = indexed(components, source, [view.id]).get(view.id)
         try:
-            view.access = document_access(components, source, id, _PEOPLE)
+            if explanation.allow is not None and not explanation.finding:
+                access = replace(
+                    document_access(components, source, view.id, _PEOPLE), state=access.state, reason=access.reason
+                )
+            view.access = access
         except LedgerError as error:
             view.access_error = describe(error)
     return view

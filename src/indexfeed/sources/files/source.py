@@ -11,9 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from indexfeed.model.content.spelling import folded
 from indexfeed.model.contracts.live import Followable, Hint, LooksUp, StreamCheck
 from indexfeed.model.contracts.outcomes import Entry, FetchOutcome, Missing, Partition, ScanOutcome
-from indexfeed.model.contracts.source import Proposal, Source
+from indexfeed.model.contracts.source import Absence, Proposal, Source
+from indexfeed.sources.file_tree.locations import ids_of, places_of, why_no_file
 from indexfeed.sources.file_tree.members import MemberExcludes
 from indexfeed.sources.file_tree.position import STATE_FOLDER
 from indexfeed.sources.file_tree.selection import Selection
@@ -61,6 +63,8 @@ class FilesSource(Source[FilesSettings], LooksUp, Followable):
         if not located:
             return None
         root, names = located
+        if any(Path(name).name != name for name in names):  # on Windows, `..\x` or `C:x` would leave the root
+            return None
         path = self.settings.path[root].path
         try:
             for name in names:
@@ -77,6 +81,22 @@ class FilesSource(Source[FilesSettings], LooksUp, Followable):
         if not stat.S_ISREG(status.st_mode):
             return "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a regular file"
         return self._selection(root).why_not_path(names, status.st_mtime)
+
+    def ids_for(self, location: str) -> list[str]:
+        roots = {
+            name: [root.written(), Path(os.path.realpath(root.path)).as_posix()]
+            for name, root in self.settings.path.items()
+        }
+        existing: list[str] = []
+        others: list[str] = []
+        for root, names in places_of(location, roots):
+            if on_disk := self._as_on_disk(root, names):
+                existing += ids_of(root, on_disk)
+            others += ids_of(root, names)
+        return existing + others
+
+    def why_missing(self, id: str) -> Absence:
+        return why_no_file(self.settings, id)
 
     def field_names(self) -> list[str]:
         return self.settings.field_names()
@@ -117,6 +137,23 @@ class FilesSource(Source[FilesSettings], LooksUp, Followable):
     def _walk(self, subtree: Subtree, wanted: WantedFiles | None) -> Iterator[ScanOutcome]:
         selection = self._selection(subtree.root)
         return Walk(subtree, self.settings, self.context, selection, self._files, self._permissions, wanted).run()
+
+    def _as_on_disk(self, root: str, names: Sequence[str]) -> list[str] | None:
+        """The names in the letter case that the folders list them in. None if there is no such file."""
+        path, spelt = self.settings.path[root].path, []
+        for name in names:
+            try:
+                with os.scandir(path) as listing:
+                    alike = [entry.name for entry in listing if folded(entry.name) == folded(name)]
+            except OSError:
+                return None
+            if name not in alike and len(alike) != 1:
+                return None
+            spelt.append(name if name in alike else alike[0])
+            path /= spelt[-1]
+            if not self.settings.follow_links and (os.path.islink(path) or is_junction(path)):  # noqa: PTH114
+                break
+        return [*spelt, *names[len(spelt) :]]
 
     def _selection(self, root: str) -> Selection:
         return Selection(self.settings.filters(root), time.time())

@@ -12,8 +12,9 @@ from indexfeed.clients.smb.unc import parse_unc
 from indexfeed.model.contracts.context import Context
 from indexfeed.model.contracts.live import LooksUp
 from indexfeed.model.contracts.outcomes import Entry, FetchOutcome, Missing, Partition, ScanOutcome
-from indexfeed.model.contracts.source import Proposal, Source
+from indexfeed.model.contracts.source import Absence, Proposal, Source
 from indexfeed.model.errors import JobError
+from indexfeed.sources.file_tree.locations import ids_of, places_of, why_no_file
 from indexfeed.sources.file_tree.members import MemberExcludes
 from indexfeed.sources.file_tree.selection import Selection
 from indexfeed.sources.file_tree.settings import DEFAULT_EXCLUDES
@@ -61,6 +62,13 @@ class SmbSource(Source[SmbSourceSettings], LooksUp):
         """Judges by the name alone: the server is not asked whether it exists, or for its date."""
         located = self.settings.locate(id)
         return self._selection(located[0]).why_not_path(located[1], None) if located else None
+
+    def ids_for(self, location: str) -> list[str]:
+        roots = {name: [root.written()] for name, root in self.settings.path.items()}
+        return [id for root, names in places_of(location, roots) for id in ids_of(root, names)]
+
+    def why_missing(self, id: str) -> Absence:
+        return why_no_file(self.settings, id)
 
     def field_names(self) -> list[str]:
         return self.settings.field_names()

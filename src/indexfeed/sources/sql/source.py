@@ -12,12 +12,13 @@ from indexfeed.model.content.table import DocumentTable
 from indexfeed.model.contracts.context import Context
 from indexfeed.model.contracts.live import Followable, Hint, LooksUp, StreamCheck
 from indexfeed.model.contracts.outcomes import Entry, FetchOutcome, Missing, Partition, ScanOutcome
-from indexfeed.model.contracts.source import ChangeFeed, Proposal, Source
+from indexfeed.model.contracts.source import Absence, ChangeFeed, Proposal, Source
 from indexfeed.sources.sql.changes import typed_text
 from indexfeed.sources.sql.changes.checksums import Checksums
 from indexfeed.sources.sql.changes.feed import Feed
 from indexfeed.sources.sql.plan import key_ranges, ranges
 from indexfeed.sources.sql.plan.queries import Queries
+from indexfeed.sources.sql.read.absence import why_no_row
 from indexfeed.sources.sql.read.by_id import ById
 from indexfeed.sources.sql.read.lister import Lister
 from indexfeed.sources.sql.settings import SqlSettings
@@ -122,6 +123,9 @@ class SqlSource(Source[SqlSettings], ChangeFeed, LooksUp, Followable):
 
     def look_up(self, ids: Sequence[str]) -> Iterable[ScanOutcome | Missing]:
         return self._by_id.look_up(ids)
+
+    def why_missing(self, id: str) -> Absence | None:
+        return None if self.settings.ranges else why_no_row(id, self.context, *self._open())
 
     def follow(self, stop: threading.Event) -> Generator[list[Hint], None, None]:
         return self._live().follow(stop)

@@ -15,6 +15,7 @@ from indexfeed.model.contracts.outcomes import Gone, Missing, ScanOutcome
 from indexfeed.model.digest import digest
 from indexfeed.model.errors import SourceError
 from indexfeed.sources.sql.plan.queries import Queries
+from indexfeed.sources.sql.plan.table import Table
 from indexfeed.sources.sql.read.lister import Lister
 from indexfeed.sources.sql.rows.plain import id_or_nothing
 
@@ -41,10 +42,13 @@ _READERS: dict[str, Callable[[str], object]] = {
 
 
 class ById:
-    def __init__(self, context: Context, database: Database, queries: Queries, lister: Lister) -> None:
+    def __init__(
+        self, context: Context, database: Database, queries: Queries, lister: Lister, table: Table | None = None
+    ) -> None:
+        """`table` takes the listing query's place in `has`."""
         self._context = context
         self._database = database
-        self._table = queries.layout_by_wrapping().listing
+        self._table = table or queries.layout_by_wrapping().listing
         self._lister = lister
         self._types: list[str] = []
         self._columns = ", ".join(map(self._table.name, self._table.key))
@@ -55,12 +59,17 @@ class ById:
         answered: set[str] = set()
         yield from self._read(keys, answered)
         absent = [id for id in ids if id not in answered]
-        if self._database.backend == "sqlite":  # where one column may hold values of any type
-            others = [key for id in absent for kind in ("int", "str") if (key := self._key(id, [kind] * len(types)))]
-        else:
-            others = [keys[id] for id in absent if id in keys]
-        yield from self._read(self._as_spelt(others, answered), answered)
+        yield from self._read(self._as_spelt(self._possible_keys(absent, types), answered), answered)
         yield from (Missing(id) for id in ids if id not in answered)
+
+    def has(self, id: str) -> bool:
+        """Whether any row has this id. Only its key is read."""
+        return bool(self._as_spelt(self._possible_keys([id], self._key_types()), set()))
+
+    def _possible_keys(self, ids: Sequence[str], types: Sequence[str]) -> list[Row]:
+        if self._database.backend == "sqlite":  # where one column may hold values of any type
+            return [key for id in ids for kind in ("int", "str") if (key := self._key(id, [kind] * len(types)))]
+        return [key for id in ids if (key := self._key(id, types))]
 
     def _read(self, keys: Mapping[str, Row], answered: set[str]) -> Iterator[ScanOutcome]:
         for outcome in self._lister.look_up(keys, absent_is_gone=False):

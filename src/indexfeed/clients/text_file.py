@@ -1,9 +1,11 @@
 """Reads a small file that a person typed or saved."""
 
+import codecs
 import io
 from pathlib import Path
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
@@ -20,9 +22,15 @@ def read_bytes(path: Path, limit_mb: int) -> bytes:
 
 def read_text(path: Path, limit_mb: int, encoding: str | None = None) -> str:
     """The file's text, with `\\n` line ends. Raises ValueError in the same way."""
-    data = read_bytes(path, limit_mb)
+    return decoded(read_bytes(path, limit_mb), encoding)
+
+
+def decoded(data: bytes, encoding: str | None = None) -> str:
+    """A byte-order mark beats `encoding`, which may date from before the file was last saved."""
     import chardet
 
+    if data.startswith(_MARKS):
+        encoding = None
     # Code pages are not guessed: a wrong guess would change a name, and with it who is allowed or denied.
     found = encoding or chardet.detect(data, include_encodings=_UNICODE, no_match_encoding="utf-8")["encoding"]
     try:

@@ -66,6 +66,13 @@ class AclStore:
         allowed = (principal for page in pages for (body,) in page for principal in msgspec.json.decode(body)[0])
         return {principal for principal in allowed if principal.startswith("group:")}
 
+    def users(self) -> set[str]:
+        """The users that the documents' ACLs name, as they were before aliasing."""
+        used = select(items.c.acl).where(items.c.source == self._source, items.c.acl.is_not(None)).distinct()
+        digests = [digest for page in self._database.stream(used) for (digest,) in page]
+        found = (acl for chunk in chunks(digests) for acl in self.get(chunk).values())
+        return {principal for acl in found for principal, _ in acl.entries() if principal.startswith("user:")}
+
     def denied_users(self) -> set[str]:
         pages = self._database.stream(select(acls.c.body).where(acls.c.source == self._source))
         denied = {principal for page in pages for (body,) in page for principal in msgspec.json.decode(body)[1]}

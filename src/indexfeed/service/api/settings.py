@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from indexfeed.job.file.schema import job_schema
 from indexfeed.operations.check import Check
 from indexfeed.service.api.answers import answer, gives
-from indexfeed.service.editing.alias_tables import AliasTable, upload
+from indexfeed.service.editing.alias_tables import AliasTable, Choices, Upload
 from indexfeed.service.editing.editor import SettingsView
 from indexfeed.service.inputs import Body, Served, Text
 
@@ -20,6 +20,8 @@ class NewSettings(Body):
     text: Text
     edition: str
     """The `edition` of the settings that were edited."""
+    drop_secrets: bool = False
+    """Save even if a stored secret must be dropped, because the edit would send it to another origin."""
 
 
 class CheckRequest(Body):
@@ -37,7 +39,8 @@ def get_settings(service: Served) -> Response:
 @router.put("/api/v1/settings", **gives(SettingsView))
 def save_settings(request: Request, service: Served, body: NewSettings) -> Response:
     """Validates, saves and applies the whole job file."""
-    return answer(service.editor.save(body.text, body.edition, request.headers.get("host", "")))
+    host = request.headers.get("host", "")
+    return answer(service.editor.save(body.text, body.edition, host, body.drop_secrets))
 
 
 @router.get("/api/v1/settings/schema", **gives(dict[str, Any]))
@@ -52,7 +55,27 @@ def check_settings(service: Served, body: CheckRequest | None = None) -> Respons
 
 
 @router.put("/api/v1/alias-tables/{name}", openapi_extra=_FILE, **gives(AliasTable))
-async def upload_alias_table(request: Request, service: Served, name: Text) -> Response:
-    """The body is the CSV or XML file. It replaces the job's table of that name, or is added as the last aliaser."""
-    data, host = await request.body(), request.headers.get("host", "")
-    return answer(await run_in_threadpool(upload, service.editor, name, data, host))
+async def upload_alias_table(
+    request: Request,
+    service: Served,
+    name: Text,
+    old_column: Text = "",
+    new_column: Text = "",
+    headings: bool | None = None,
+    code_page: Text = "",
+    aliaser: int | None = None,
+    preview: bool = False,
+    force: bool = False,
+) -> Response:
+    """The body is the CSV or XML file. It replaces the job's table of that name, or is added as the last aliaser.
+
+    `aliaser` is the number of the one whose table it replaces instead. A column is a heading, or a number from 1.
+    `preview` stores nothing. A table that would lock out every known user needs `force`.
+    """
+    data, choices = await request.body(), Choices(old_column, new_column, headings, code_page, aliaser)
+
+    def apply() -> AliasTable:
+        upload = Upload(service.job, service.editor, name, data, choices, proposes=False)
+        return upload.result if preview else upload.store(request.headers.get("host", ""), force)
+
+    return answer(await run_in_threadpool(apply))

@@ -1,43 +1,122 @@
-"""The settings that decide where a section's secrets are sent, and how they are protected in transit."""
+"""Decides whether an edit would send a section's secret somewhere new, or protect it less on its way."""
 
+import re
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from indexfeed.clients.http.urls import absolute, origin
+from indexfeed.clients.ldap.settings import LdapSettings
 from indexfeed.clients.smb.unc import parse_unc
 from indexfeed.model.contracts.directory import DirectorySettings
 from indexfeed.model.contracts.source import SourceSettings
+from indexfeed.model.settings.base import Settings
+from indexfeed.service.editing.database_routes import database_route
 from indexfeed.service.editing.places import KeyPath, leaves
 
-_KEYS = {"type", "url", "host", "port", "servers", "proxy", "driver", "jars"}
-_KEYS |= {"auth", "encrypt", "verify_tls", "start_tls", "ca_file"}
-_KEYS |= {"endpoint", "login_url", "tenant"}
+_SERVER_KEYS = ("url", "host", "urls", "seeds", "sitemaps", "servers", "path")
+_OTHER_SERVER_KEYS = ("proxy", "endpoint", "login_url")
+_EXACT_KEYS = ("type", "port", "driver", "jars", "auth", "ca_file", "tenant")
+_SAFEGUARD_KEYS = ("verify_tls", "start_tls", "encrypt")
 _COMMON = frozenset({*SourceSettings.model_fields, *DirectorySettings.model_fields})
 
 
-def address_of(table: Any, settings: Any) -> set[tuple[KeyPath, object]]:
-    """The address settings in `table`.
+@dataclass
+class Route:
+    """Where a secret goes, and how."""
 
-    `settings` are the section's settings before the edit. For an extension that is not built in, any key may be an
-    address.
+    servers: set[object] = field(default_factory=set)
+    exact: dict[str, object] = field(default_factory=dict)
+    """What must not change at all."""
+    safeguards: dict[str, int] = field(default_factory=dict)
+    """Higher is safer."""
+
+    def covers(self, new: "Route") -> bool:
+        """Whether a secret that was given for this route may take the `new` one."""
+        has_same_servers = new.servers <= self.servers and bool(new.servers) == bool(self.servers)
+        is_as_safe = all(new.safeguards.get(key, 0) >= level for key, level in self.safeguards.items())
+        return has_same_servers and is_as_safe and new.exact == self.exact
+
+
+def routes_of(table: Any, key: KeyPath, settings: Any, folder: Path, address: str | None = None) -> list[Route]:
+    """The routes of the secret at `key` in a section's `table`.
+
+    `settings` are the section's from before the edit. `address` is the URL that holds the secret, if one does.
     """
-    is_built_in, found = type(settings).__module__.startswith("indexfeed."), set[tuple[KeyPath, object]]()
-    for place, value in leaves(table if isinstance(table, dict) else {}):
-        key = place[2] if place[0] == "domains" and len(place) > 2 else place[0]
-        if not is_built_in and key not in _COMMON:
-            found.add((place, value))
-        elif key == "path":
-            found |= {(("path",), server) for server in _server(value)}
-        elif key in ("urls", "seeds", "sitemaps"):
-            url = absolute(value) if isinstance(value, str) else None
-            found.add((("urls",), origin(url) if url else value))
-        elif key in _KEYS:
-            found.add((place, value))
-    return found
+    table = table if isinstance(table, dict) else {}
+    is_built_in = isinstance(settings, Settings) and type(settings).__module__.startswith("indexfeed.")
+    if not is_built_in:  # any of an extension's own keys may be an address
+        own = {repr(place): value for place, value in leaves(table) if place[0] not in _COMMON}
+        return [Route({_server(address)}, own)]
+    defaults = {name: one.default for name, one in type(settings).model_fields.items() if not one.is_required()}
+    if address is not None:
+        return [_route(defaults | _beside_address(table, key) | {"url": address}, settings, folder)]
+    return [_route(defaults | one, settings, folder) for one in _receiving_tables(table, key)]
 
 
-def _server(value: object) -> list[object]:
-    """The server of a UNC path. Empty for a filter's pattern or a local folder."""
+def _beside_address(table: dict[str, Any], key: KeyPath) -> dict[str, Any]:
+    """A secret in a URL goes to that URL alone, so the section's other servers do not matter."""
+    if key[:1] == ("proxy",):
+        return {}
+    return {name: value for name, value in table.items() if name not in (*_SERVER_KEYS, "endpoint", "login_url")}
+
+
+def _receiving_tables(table: dict[str, Any], key: KeyPath) -> list[dict[str, Any]]:
+    """Each of an LDAP directory's domains inherits the keys that it leaves out, the password among them."""
+    domains = table.get("domains")
+    if not (domains and isinstance(domains, list) and all(isinstance(one, dict) for one in domains)):
+        return [table]
+    if key[:1] == ("domains",) and isinstance(key[1], int):
+        domains = domains[key[1] : key[1] + 1]
+    elif key:
+        domains = [one for one in domains if key[0] not in one]
+    tables = []
+    for domain in domains:
+        replaced = ("url", "host", "port") if domain.get("url") else ("url",) if domain.get("host") else ()
+        tables.append({name: value for name, value in table.items() if name not in replaced} | domain)
+    return tables
+
+
+def _route(table: Mapping[str, Any], settings: Any, folder: Path) -> Route:
+    route = Route(exact={key: table.get(key) or None for key in _EXACT_KEYS})
+    route.exact |= {key: _server(table.get(key)) for key in _OTHER_SERVER_KEYS}
+    for key in _SAFEGUARD_KEYS:
+        value = table.get(key, False)
+        if isinstance(value, bool):
+            route.safeguards[key] = value
+        else:
+            route.exact[key] = value
+    if isinstance(settings, LdapSettings):
+        with suppress(ValueError):
+            ldap = LdapSettings.model_validate({key: table[key] for key in ("url", "host", "port") if table.get(key)})
+            route.servers = {str(address).lower() for address in ldap.addresses}
+            route.exact["port"] = None
+            return route
+    url = table.get("url")
+    if isinstance(url, str) and not table.get("jars") and not re.match(r"(?i)\s*https?:", url):
+        with suppress(ValueError):
+            route.servers, exact, safeguards = database_route(url, folder)
+            route.exact |= exact
+            route.safeguards |= safeguards
+            return route
+    for key in _SERVER_KEYS:
+        for _, value in leaves(table.get(key) or []):
+            route.servers.add(_share_server(value) if key == "path" else _server(value))
+    route.servers.discard(None)
+    return route
+
+
+def _server(value: object) -> object:
+    """The origin of a web address. Anything else stands for itself."""
+    if isinstance(value, str) and "${" not in value and (url := absolute(value)):
+        return origin(url)
+    return value or None
+
+
+def _share_server(value: object) -> str | None:
+    """None for a filter's pattern or a local folder."""
     with suppress(ValueError):
-        return [parse_unc(value).share.server] if isinstance(value, str) else []
-    return []
+        return parse_unc(value).share.server.lower() if isinstance(value, str) else None
+    return None

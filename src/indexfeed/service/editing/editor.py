@@ -15,6 +15,7 @@ from indexfeed.job.file.job_file import JobFile
 from indexfeed.job.identity.stated_access import access_refusal
 from indexfeed.model.errors import IndexfeedError, JobError, escaped, suggest
 from indexfeed.operations.check import Check, PartCheck
+from indexfeed.service.editing.consequences import Consequence, consequences, lost_secret
 from indexfeed.service.editing.guard import Guard
 from indexfeed.service.editing.masking import Masked
 from indexfeed.service.live_job import LiveJob
@@ -25,6 +26,8 @@ from indexfeed.sync.control.options import Options
 _LONGEST = 1 << 20
 _CHECKS_AT_ONCE = 3
 _CHECK_SECONDS = 90
+_EDITIONS_KEPT = 200
+_CHANGED = "the job file has changed since it was shown; load it again, and repeat your change"
 
 
 class SettingsView(Struct):
@@ -37,7 +40,8 @@ class SettingsView(Struct):
 
 class Draft(NamedTuple):
     file: JobFile
-    notices: list[str]
+    lost_secrets: list[str]
+    """The places of the stored secrets that it lacks, because they would have gone to another origin."""
 
 
 class Editor:
@@ -47,6 +51,7 @@ class Editor:
         self._job = job
         self._key = secrets.token_bytes(32)  # with a plain hash, the rest of the text would help to guess a password
         self._masked: Masked | None = None
+        self._editions: dict[str, Masked] = {}
         self._mutex = threading.RLock()
         self._checks = threading.Semaphore(_CHECKS_AT_ONCE)
 
@@ -58,8 +63,21 @@ class Editor:
         return masked
 
     def view(self) -> SettingsView:
-        masked = self.masked
-        return SettingsView(masked.text, self._edition(masked.file))
+        with self._mutex:
+            masked = self.masked
+            edition = self._edition(masked.file)
+            self._editions.pop(edition, None)
+            self._editions[edition] = masked
+            if len(self._editions) > _EDITIONS_KEPT:
+                del self._editions[next(iter(self._editions))]
+        return SettingsView(masked.text, edition)
+
+    def shown(self, edition: str) -> Masked:
+        """The job file as `view` gave it. Raises Conflict if that is too long ago."""
+        masked = self._editions.get(edition)
+        if masked is None:
+            raise Conflict(_CHANGED)
+        return masked
 
     def draft(self, text: str) -> Draft:
         """The job that an edit of the shown text would give. Raises if it is wrong, or not allowed."""
@@ -67,13 +85,20 @@ class Editor:
         if len(text) > _LONGEST or escaped(text) != text:
             raise JobError(f"the text is longer than {_LONGEST >> 20} MB, or holds a NUL or broken Unicode")
         try:
-            restored, notices = before.restore(text)
+            restored, lost = before.restore(text)
         except (TOMLKitError, RecursionError) as error:
             raise before.file.error("", f"cannot be edited here: {error}") from None
         try:
-            return Draft(Guard(before, before.file.parse(text)).admit(restored), notices)
+            return Draft(Guard(before, before.file.parse(text)).admit(restored), lost)
         except JobError as error:
-            raise JobError("; ".join([str(error), *notices])) from None
+            if not lost or error.place.endswith("url"):
+                raise
+            raise JobError(f"{_stays_behind(lost)}; without it, {str(error).partition(': ')[2]}") from None
+
+    def review(self, text: str) -> list[Consequence]:
+        """What saving an edit would do that cannot be seen from the text. Raises as `draft` does."""
+        draft = self.draft(text)
+        return [*map(lost_secret, draft.lost_secrets), *self._consequences(text, draft.file)]
 
     @contextmanager
     def unchanged(self, edition: str) -> Iterator[None]:
@@ -83,18 +108,28 @@ class Editor:
             if self._job.fault:
                 raise Conflict(f"the job file on the server must be fixed first: {self._job.fault}")
             if edition != self._edition(file):
-                raise Conflict("the job file has changed since it was shown; load it again, and repeat your change")
+                raise Conflict(_CHANGED)
             yield
 
-    def save(self, text: str, edition: str, host: str) -> SettingsView:
-        """`host` is the name that the caller reaches the service by."""
+    def save(
+        self, text: str, edition: str, host: str, drop_secrets: bool = False, explains: bool = True
+    ) -> SettingsView:
+        """`host` is the name that the caller reaches the service by.
+
+        If it `explains`, the notices say what will become of the documents.
+        """
         with self.unchanged(edition):
-            file, notices = self.draft(text)
+            file, lost = self.draft(text)
+            if lost and not drop_secrets:
+                raise Conflict(f"{_stays_behind(lost)}, or set drop_secrets to save without it")
             if not file.settings.service.accepts(host):
                 raise Forbidden(
                     f"service.accepted_hosts: this would lock you out, because you are connected through {host!a:.80}"
                 )
             self._require_stated_access(file)
+            notices = [f"{place}: its secret was dropped because the address has changed" for place in lost]
+            if explains:
+                notices += [f"{one.title}. {one.text}" for one in self._consequences(text, file)]
             try:
                 line_end = "\r\n" if b"\r" in file.path.read_bytes() else "\n"
                 if Masked(file).written_secrets() - self.masked.written_secrets():
@@ -112,7 +147,7 @@ class Editor:
 
     def check(self, text: str | None, place: str | None) -> Check:
         """Tests one section, or all, of the job or of a draft. It connects and builds a few sample documents."""
-        file, notices = Draft(self._job.file, []) if text is None else self.draft(text)
+        file, lost = Draft(self._job.file, []) if text is None else self.draft(text)
         known = [one.place for one in (file.target, *file.aliasers, *file.directories.values(), *file.sources.values())]
         if place is not None and place not in known:
             raise JobError(f"the job has nothing to test at {place!a:.80}; {suggest(place, known)}")
@@ -128,8 +163,15 @@ class Editor:
         result = child.result(Check) or Check(
             "failed", parts={place or "job": PartCheck("failed", error or child.failure())}
         )
-        next(iter(result.parts.values())).notes[:0] = notices
+        next(iter(result.parts.values())).notes[:0] = [
+            f"{_stays_behind([one])}; this test went without it" for one in lost
+        ]
         return result
+
+    def _consequences(self, text: str, file: JobFile) -> list[Consequence]:
+        before = self.masked
+        renamed = before.renamed(file.parse(text.removeprefix("\ufeff")))
+        return consequences(self._job, before.file, file, renamed)
 
     def _require_stated_access(self, file: JobFile) -> None:
         """Checks only the sources that the edit changes. A mistake in another source must not block fixing this one."""
@@ -141,3 +183,9 @@ class Editor:
 
     def _edition(self, file: JobFile) -> str:
         return hmac.new(self._key, file.text.encode(), "sha256").hexdigest()[:24]
+
+
+def _stays_behind(places: list[str]) -> str:
+    also = f" (nor {', '.join(places[1:])})" if places[1:] else ""
+    rule = "is not sent to another server or over a less safe connection"
+    return f"{places[0]}: the stored secret{also} {rule}; type it again"

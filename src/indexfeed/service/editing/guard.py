@@ -43,7 +43,7 @@ class Guard:
             if isinstance(value, Path):
                 if not is_old:
                     _check_path(file, place, value, old_values)
-            elif value.text is None and (not is_old or self._before.has_moved(section, self._origin(section), table)):
+            elif value.text is None and (not is_old or self._has_moved(place, table)):
                 raise _refusal(place, "a secret from the environment or a file cannot be added")
         return file
 
@@ -56,11 +56,11 @@ class Guard:
             if isinstance(value, str) and any(not found[1] for found in PLACEHOLDER.finditer(value)):
                 if is_new:
                     raise _refusal(place, "a value with a ${…} placeholder reads the environment, so it cannot be set")
-                if self._before.has_moved(section, self._origin(section), table):
+                if self._has_moved(place, table):
                     raise _refusal(place, "its ${…} placeholder cannot be used with another address")
             if is_new and len(place) > len(section) and str(place[len(section)]).endswith("command"):
                 raise _refusal(place, "a command cannot be set")
-            if place == ("target", "aws_region") and (is_new or self._before.has_moved(section, section, table)):
+            if place == ("target", "aws_region") and (is_new or self._has_moved(place, table)):
                 raise _refusal(place, "the server's AWS credentials cannot be added or sent to another address")
         known = [_code(plugin) for plugin in self._before.table.get("plugins", [])]
         for number, plugin in enumerate(table["plugins"] if isinstance(table.get("plugins"), list) else ()):
@@ -80,6 +80,9 @@ class Guard:
                 raise _refusal(
                     (*section, "url"), f"its option {files[0]} reads a secret from a file, so it cannot be set"
                 )
+
+    def _has_moved(self, place: KeyPath, table: Any) -> bool:
+        return self._before.has_moved(place, self._origin(place), table)
 
     def _origin(self, place: KeyPath) -> KeyPath:
         return self._before.origin(place, self._edited)

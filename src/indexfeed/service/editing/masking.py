@@ -11,7 +11,8 @@ import tomlkit
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.errors import IndexfeedError
 from indexfeed.model.settings.base import SecretValue
-from indexfeed.service.editing.addresses import address_of
+from indexfeed.service.editing.addresses import Route, routes_of
+from indexfeed.service.editing.database_routes import has_stray_mask
 from indexfeed.service.editing.masks import (
     ADDRESS_SECRETS,
     MASK,
@@ -19,9 +20,12 @@ from indexfeed.service.editing.masks import (
     masked_address,
     masked_comment,
     masked_value,
+    with_secrets,
+    without_secrets,
 )
 from indexfeed.service.editing.places import (
     LISTED,
+    NAMED,
     KeyPath,
     at,
     key_of,
@@ -73,6 +77,8 @@ class Masked:
 
         If that is unclear for an entry of a list, the result is a path that did not exist.
         """
+        if place[0] in NAMED and len(place) > 1:
+            return (place[0], self._old_name(place[0], place[1], edited), *place[2:])
         old_entries, new_entries = at(self.shown_table, place[:1]) or [], at(edited, place[:1])
         if place[0] not in LISTED or len(place) < 2 or not isinstance(number := place[1], int):
             return place
@@ -85,44 +91,76 @@ class Masked:
             stayed = len(new_entries) >= len(old_entries) and at(old_entries, (number,)) not in new_entries
         return place if stayed else (place[0], len(old_entries), *place[2:])
 
+    def renamed(self, edited: Any) -> dict[str, str]:
+        """The new place of each section that has another name in the `edited` table, by its old place."""
+        places = [(kind, name) for kind in NAMED for name in edited.get(kind, ())]
+        return {named(old): named(place) for place in places if (old := self.origin(place, edited)) != place}
+
     def restore(self, text: str) -> tuple[str, list[str]]:
         """Puts the secrets back into an edited text.
 
-        Also returns a notice for each secret that was dropped because its address changed.
+        Also returns the places of those that were left out, because they would have gone to another origin.
         """
         edited, document = self.file.parse(text), tomlkit.parse(text)
-        kept: list[KeyPath] = []
-        dropped: list[KeyPath] = []
+        kept: dict[KeyPath, KeyPath] = {}
         for place, value in leaves(edited):
             origin = self.origin(place, edited)
             if hidden := self._hidden_by(value, origin):
                 _put(document, place, at(self.table, hidden))
-                if self._is_secret(hidden):
-                    kept.append(place)
+                kept[place] = hidden
             elif origin[:-1] in self._secrets and at(edited, place[:-1]) == at(self.table, origin[:-1]):
-                kept.append(place[:-1])  # { env = … } or { file = … }
+                kept[place[:-1]] = origin[:-1]  # { env = … } or { file = … }
             elif key_of(place) in _OWN_CERTIFICATE and value == at(self.table, origin):
-                kept.append(place)
+                kept[place] = origin
             elif isinstance(value, str) and MASK in value and value != at(self.table, origin):
-                if origin in self._masks and key_of(place) in ADDRESS_SECRETS:
-                    _put(document, place, value.replace(f":{MASK}@", "@").replace(MASK, ""))
-                    dropped.append(place)
-                elif value == MASK or re.search(rf"://\S*[:=]{re.escape(MASK)}", value):
+                if address := self._edited_address(value, origin):
+                    _put(document, place, address)
+                    kept[place] = origin
+                elif value == MASK or origin in self._masks or re.search(rf"://\S*[:=]{re.escape(MASK)}", value):
                     raise self.file.error(
                         named(place), f"{MASK} stands for a secret only in its original place; type the secret again"
                     )
         restored = tomllib.loads(tomlkit.dumps(document))
-        for place in kept:
-            if self.has_moved(section_of(place), self.origin(section_of(place), edited), restored):
+        lost = [place for place, origin in kept.items() if self.has_moved(place, origin, restored)]
+        for place in lost:
+            if self._is_in_address(kept[place]):
+                _put(document, place, without_secrets(at(edited, place)))
+            else:
                 del at(document, place[:-1])[place[-1]]
-                dropped.append(place)
-        notice = "its secret was dropped because the address has changed; enter it again"
-        return self._with_comments(tomlkit.dumps(document)), [f"{named(place)}: {notice}" for place in dropped]
+        return self._with_comments(tomlkit.dumps(document)), list(map(named, lost))
 
-    def has_moved(self, section: KeyPath, origin: KeyPath, table: Any) -> bool:
-        """Whether that section of an edited and restored `table` has another address."""
-        settings = sections(self.file).get(origin)
-        return address_of(at(table, section), settings) != address_of(at(self.table, origin), settings)
+    def has_moved(self, place: KeyPath, origin: KeyPath, table: Any) -> bool:
+        """Whether the value at `place` of an edited and restored `table` would go where it did not go before."""
+        settings = sections(self.file).get(section_of(origin))
+
+        def routes(table: Any, place: KeyPath) -> list[Route]:
+            section = section_of(place)
+            address = at(table, place) if self._is_in_address(origin) else None
+            return routes_of(at(table, section), place[len(section) :], settings, self.file.folder, address)
+
+        old_routes = routes(self.table, origin)
+        return not all(any(old.covers(new) for old in old_routes) for new in routes(table, place))
+
+    def _is_in_address(self, place: KeyPath) -> bool:
+        return self._masks.get(place, MASK) != MASK
+
+    def _edited_address(self, value: str, origin: KeyPath) -> str | None:
+        """An edited address with its secrets. None if one would stand where it is no longer masked."""
+        if not self._is_in_address(origin) or has_stray_mask(value, self.file.folder):
+            return None
+        address = with_secrets(value, self._masks[origin], at(self.table, origin))
+        return address if address and self._shown(origin, address) == value else None
+
+    def _old_name(self, kind: str | int, name: str | int, edited: Any) -> str | int:
+        """A new section takes the place of a removed one that it equals, or of the only one if it has its type."""
+        old, new = at(self.shown_table, (kind,)) or {}, at(edited, (kind,))
+        if name in old or not isinstance(new, dict) or name not in new:
+            return name
+        removed, added = [one for one in old if one not in new], [one for one in new if one not in old]
+        alike: list[str] = [one for one in removed if old[one] == new[name]]
+        if len(removed) == len(added) == 1 and old[removed[0]].get("type") == at(new, (name, "type")):
+            alike = removed
+        return alike[0] if len(alike) == 1 else name
 
     def _is_secret(self, place: KeyPath) -> bool:
         """Whether the value is a secret. An extension may declare one as plain text, so the key's name counts too."""

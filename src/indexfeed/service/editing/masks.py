@@ -32,3 +32,29 @@ def masked_value(value: str) -> str:
 
 def masked_comment(comment: str) -> str:
     return _IN_COMMENT.sub(rf"\1\2{MASK}", mask_url(comment))
+
+
+def with_secrets(edited: str, shown: str, original: str) -> str | None:
+    """An `edited` address, with each mask replaced by what `shown` hid of the `original` under the same name.
+
+    None if a mask has no such counterpart.
+    """
+    *before, last = shown.split(MASK)
+    found = re.fullmatch("(.*?)".join(map(re.escape, [*before, last])), original, re.DOTALL)
+    hidden = dict(zip(map(_option_at_end, before), found.groups(), strict=True)) if found else {}
+    *before, last = edited.split(MASK)
+    if len(hidden) != shown.count(MASK) or any(_option_at_end(text) not in hidden for text in before):
+        return None
+    return "".join(text + hidden[_option_at_end(text)] for text in before) + last
+
+
+def without_secrets(shown: str) -> str:
+    return shown.replace(f":{MASK}@", "@").replace(MASK, "")
+
+
+def _option_at_end(text: str) -> str:
+    """The name of the option whose value follows `text`. Empty after a user's name, and all of `text` if unclear."""
+    if re.fullmatch(r'[\w+:.-]+://[^/:@?;#]*:|jdbc:oracle:\w+:[^/@]*/"?', text):
+        return ""
+    found = re.search(r"(?:^|[?&;:(,])\s*([\w.-]+)\s*=\s*\{?$", text[-100:])
+    return found[1].lower() if found else text

@@ -20,6 +20,7 @@ from indexfeed.model.contracts.outcomes import containers_of, id_fault
 from indexfeed.model.contracts.target import RunHooks
 from indexfeed.model.errors import EmbedderError, JobError, TargetError, describe
 from indexfeed.model.report import SourceReport, Status, TargetReport
+from indexfeed.operations.backup.workspace import remove_leftovers
 from indexfeed.query.runs import is_locked
 from indexfeed.sources.push.inbox import Inbox
 from indexfeed.sync.control.locking import await_lock, await_sources, writing
@@ -70,8 +71,9 @@ def keep_out(components: Components, source: str, ids: Sequence[str], anyway: bo
                 f'the source "{source}" has no document {id!r:.200}, so nothing was forgotten. Look up its exact id '
                 f"(`indexfeed explain {source} ID`), or say that it is to be kept out all the same (`--anyway`)"
             )
+    must_wait = _is_busy(components, source) or bool(components.ledger.forgotten.unfinished())
     components.ledger.forgotten.add(source, origin_of(components.file, source), ids)
-    if is_locked(components, [source]) or components.ledger.rebuilding_run() is not None:
+    if must_wait:  # otherwise an ordinary delete follows at once, which leaves the ledger nothing to reconcile
         _drop_beside_a_run(components, source, [one for some in known.values() for one in some])
     if any(outer in pushed and outer not in ids for id in ids for outer in containers_of(id)):
         return [
@@ -112,8 +114,10 @@ def erase(components: Components, control: Control, named: Mapping[str, Sequence
                 erased.notes.append("the ledger's database server keeps deleted rows in its files, logs and backups")
             if not isinstance(components.target, KeepsTraces):
                 erased.notes.append("the search engine keeps deleted documents in its files until it merges them")
-        for name, token in unfinished.items():
-            ledger.forgotten.note_finished(name, token)
+    if unfinished:
+        remove_leftovers(components.file)  # under no lock, since it waits for a restore, which takes them all
+    for name, token in unfinished.items():
+        ledger.forgotten.note_finished(name, token)
     erased.notes = list(dict.fromkeys(erased.notes))
     return erased
 
@@ -130,6 +134,10 @@ def _source_ledger(components: Components, source: str, ids: Sequence[str]) -> S
     return ledgers.get(source)
 
 
+def _is_busy(components: Components, name: str) -> bool:
+    return is_locked(components, [name]) or components.ledger.rebuilding_run() is not None
+
+
 def _drop_beside_a_run(components: Components, source: str, ids: Sequence[str]) -> None:
     with Components(components.file, components.ledger) as own, suppress(TargetError):  # `erase` tries again
         if ids and isinstance(own.target, DropsAtOnce):
@@ -138,7 +146,7 @@ def _drop_beside_a_run(components: Components, source: str, ids: Sequence[str]) 
 
 def _await_source(components: Components, name: str, locks: ExitStack, control: Control) -> None:
     """A rebuild lets go of its sources for a while, and then puts its own copy of the ledger in place."""
-    if is_locked(components, [name]) or components.ledger.rebuilding_run() is not None:
+    if _is_busy(components, name):
         log.warning('waiting for the run of "%s" to end', name)
     while True:
         with ExitStack() as attempt:

@@ -13,7 +13,7 @@ from indexfeed.operations.backup.saving import write_backup
 from indexfeed.operations.backup.workspace import temporary_file
 from indexfeed.service.service import Service
 
-MEDIA_TYPE = "application/zip"
+MEDIA_TYPE = "application/octet-stream"
 _CHUNK = 1 << 20
 
 log = logging.getLogger(__name__)

@@ -33,11 +33,12 @@ def people(memberships: Memberships, members: Iterator[str]) -> Iterator[tuple[s
         logins: dict[str, list[Edge]] = {login_of(user): [] for user in batch if user not in seen}
         for edge in memberships.out_of(logins.keys(), "login", "other_login"):
             logins[edge.member].append(edge)
+        named = set(found)
         for user in dict.fromkeys(batch):
             if user not in seen:
                 seen.add(user)
                 own = logins[login_of(user)]
-                if (own or user in found) and not _is_other_name(own):  # the login may have just been removed
+                if (own or user in named) and not _is_other_name(own):  # the login may have just been removed
                     yield user, own
 
 

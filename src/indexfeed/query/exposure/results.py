@@ -25,7 +25,7 @@ class Readers(Struct):
     """Who can read a document."""
 
     public: bool
-    """Whether somebody anonymous can."""
+    """Whether anybody can, even if no directory knows them."""
     people: int | None
     """How many people can. None if it is public."""
     denied: int
@@ -36,9 +36,11 @@ class Readers(Struct):
     """All of the following, in words."""
     allows: list[Share]
     """The largest first. Only the first few are given."""
+    more_allows: int
     denies: list[Share]
+    more_denies: int
     rules: list[str]
-    """The checks that a reader must all pass, if ordered entries or folders decide."""
+    """For each derived group, who is in it. Ordered entries and the folders above a file make such groups."""
 
 
 class ExposedDocument(Struct):
@@ -76,8 +78,9 @@ class Exposure(Struct):
     """How many people the directories know, without disabled accounts."""
     documents: list[ExposedDocument] = []
     """The most exposed first."""
-    total_folders: int = 0
-    """How many folders would be listed without a limit."""
+    total_documents: int = 0
+    """How many would be listed without a limit."""
     folders: list[ExposedFolder] = []
+    total_folders: int = 0
     notes: list[str] = []
     """What the counts may miss."""

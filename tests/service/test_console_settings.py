@@ -119,13 +119,19 @@ def test_rename_removal_and_new_target_do_what_was_announced(either_shop, serve,
     assert "bread" not in saved(shop).get("sources", {})
 
 
-def test_api_says_what_becomes_of_a_removed_directory_and_of_documents_that_stay_visible(shop, serve):
+def test_api_says_what_becomes_of_documents_and_memberships(shop, serve):
     shop.stock().source["hide_held"] = False
     (shop.folder / "members.csv").write_text("group,member\nbakers,dee\nclerks,eve\n")
     shop.job["directories"] = {"staff": {"type": "file", "path": "members.csv"}}
     service = serve(shop)
     service.sync()
     assert service.ids("as=dee") == ["2", "3"]
+
+    view = service.get("settings")
+    change = {"text": view["text"] + '[target]\nlanguage = "none"\n', "edition": view["edition"]}
+    assert "indexes the 3 documents again" in service.call("PUT", "settings", change)["notices"][0]
+    assert service.ids("as=ann&q=breads") == ["1"]
+    assert (service.sync()["unchanged"], service.ids("as=ann&q=breads")) == (3, [])
 
     change = {"text": '[sources.notes]\ntype = "push"\n', "edition": service.get("settings")["edition"]}
     source, directory = service.call("PUT", "settings", change)["notices"]

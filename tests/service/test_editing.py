@@ -98,8 +98,8 @@ class Desk:
     def save(self, text, drop_secrets=False):
         return self.editor.save(text, self.editor.view().edition, "localhost:1", drop_secrets, explains=False).notices
 
-    def upload(self, name, data, **choices):
-        return Upload(self.job, self.editor, name, data, Choices(**choices), proposes=False).store("")
+    def upload(self, name, data, proposes=False, **choices):
+        return Upload(self.job, self.editor, name, data, Choices(**choices), proposes).store("")
 
     def change(self, old, new, drop_secrets=False):
         text = self.editor.view().text
@@ -604,7 +604,7 @@ def test_table_as_a_spreadsheet_saves_it_maps_its_names(tmp_path, name, data, st
     aliaser = f'[[aliasers]]\ntype = "table"\nfile = "old.csv"\nencoding = "{stated}"\n'
     desk = Desk(tmp_path, aliaser if stated else "")
 
-    assert desk.upload(name, data, aliaser=1 if stated else None).names == 2
+    assert desk.upload(name, data, proposes=True).names == 2
 
     assert mapping(desk) == {"jörg": "j@x", "ann": "a@x"}
     assert re.fullmatch(r"aliases/(?!con\.)[^$]+", desk.table["aliasers"][0]["file"])
@@ -665,3 +665,22 @@ def test_password_cannot_become_a_value_that_a_query_reads_back(tmp_path):
 
     with pytest.raises(JobError, match="type the secret again"):
         desk.change("?password", "?application_name=;password")
+
+
+def test_first_row_is_a_user_unless_it_is_known_or_said_to_hold_headings(tmp_path):
+    desk = Desk(tmp_path, "")
+
+    assert desk.upload("a.csv", b"login,jdoe\nann,a@x\n").names == 2
+    assert desk.upload("a.csv", b"Konto,Adresse\nann,a@x\n", old_column="Konto", new_column="2").names == 1
+    with pytest.raises(JobError, match="maps nobody"):
+        desk.upload("a.csv", b"user,email\n")
+
+
+def test_code_page_can_be_chosen(tmp_path):
+    desk, data = Desk(tmp_path, ""), "jörg,j@x\nmüller,m@x\n".encode("cp850")
+    with pytest.raises(JobError, match="or cp1252 text"):
+        desk.upload("a.csv", data)
+
+    assert desk.upload("a.csv", data, proposes=True).code_page == "cp1251"  # the first that fits, to be corrected
+    assert desk.upload("a.csv", data, code_page="cp850").code_page == "cp850"
+    assert mapping(desk)["jörg"] == "j@x"

@@ -61,7 +61,7 @@ def choose_type(request: Request, place: Text) -> Response:
 
 @router.api_route("/settings/form", methods=["GET", "POST"])
 def section_form(request: Request, service: Served, sent: Posted, place: Text, type: Text = "") -> Response:
-    edition = sent.get("_edition") or service.editor.view().edition
+    edition = _edition(request, service.editor, sent)
     base = service.editor.shown(edition)
     subject = find_subject(base, place, type)
     groups, name = subject.form(), sent.get("_name", "").strip()
@@ -87,7 +87,7 @@ def section_form(request: Request, service: Served, sent: Posted, place: Text, t
 
 @router.api_route("/settings/text", methods=["GET", "POST"])
 def whole_file(request: Request, service: Served, sent: Posted) -> Response:
-    edition = sent.get("_edition") or service.editor.view().edition
+    edition = _edition(request, service.editor, sent)
     base = service.editor.shown(edition)
     text = sent.get("text", base.text).removeprefix("\ufeff").replace("\r\n", "\n")
 
@@ -117,6 +117,10 @@ def upload_alias_table(request: Request, service: Served, sent: Posted, table: U
         return page(request, "alias_preview", status_of(error), upload=None, error=describe(error))
     done = f"{stored.file} maps {counted(stored.names, 'name')}. Sync everything to apply it."
     return go_to(request, "/settings", done)
+
+
+def _edition(request: Request, editor: Editor, sent: dict[str, str]) -> str:
+    return editor.view().edition if request.method == "GET" else sent.get("_edition", "")
 
 
 def _choices(sent: dict[str, str]) -> Choices:

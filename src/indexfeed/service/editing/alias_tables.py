@@ -16,7 +16,7 @@ from indexfeed.service.editing.editor import Editor
 from indexfeed.service.editing.known_users import KnownUsers
 from indexfeed.service.editing.places import secrets_and_paths
 from indexfeed.service.editing.tables import changed
-from indexfeed.service.editing.uploaded_table import Columns, UploadedTable, stored_name
+from indexfeed.service.editing.uploaded_table import CODE_PAGES, Columns, UploadedTable, stored_name
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.refusals import Conflict
 
@@ -78,7 +78,9 @@ class Upload:
         except ValueError as error:
             raise JobError(f"code_page: {error}") from None
         try:
-            self.table = UploadedTable(name, data, code_page, choices.has_headings)
+            guesses = list(CODE_PAGES) if proposes and not choices.code_page else []
+            self.table = UploadedTable(name, data, [code_page, *guesses])
+            self.table.has_headings = _has_headings(self.table, choices, proposes)
             with job.components() as components:
                 known = KnownUsers(components, self.position)
                 self.columns = self._columns(choices, known, proposes)
@@ -145,6 +147,15 @@ class Upload:
         if choices.old_column or choices.new_column:
             return self.table.column(choices.old_column), self.table.column(choices.new_column)
         return self.table.likely_columns(known.has) if proposes else self.table.evident_columns()
+
+
+def _has_headings(table: UploadedTable, choices: Choices, proposes: bool) -> bool:
+    if table.is_xml:
+        return False
+    if choices.has_headings is not None:
+        return choices.has_headings
+    names_a_heading = any(one and not one.isdecimal() for one in (choices.old_column, choices.new_column))
+    return table.has_headings or names_a_heading or (proposes and table.seems_to_have_headings())
 
 
 def _path_for(file: JobFile, stem: str, suffix: str, replaced: Path | None) -> Path:

@@ -11,6 +11,8 @@ from indexfeed.model.digest import digest
 from indexfeed.service.live_job import LiveJob
 
 _LOCATION_KEYS = ("url", "index", "path", "tenant", "connection", "table", "table_schema")
+_LAYOUT_KEYS = ("language", "fields", "id", "pipeline")
+_ENGINES = ("opensearch", "elasticsearch", "solr")
 
 
 class Consequence(NamedTuple):
@@ -38,7 +40,8 @@ def consequences(job: LiveJob, old: JobFile, new: JobFile, renamed: Mapping[str,
     sources = [one for name, one in old.sources.items() if name not in new.sources]
     directories = [old.directories[name] for name in old.settings.directories if name not in new.directories]
     is_new_target = _location(old.target) != _location(new.target)
-    if not (sources or directories or is_new_target):
+    layout_keys = [] if is_new_target else _changed_layout(old.target, new.target)
+    if not (sources or directories or is_new_target or layout_keys):
         return []
     with job.components() as components:
         states = {name: ledger.state for name, ledger in components.ledger.sources().items()}
@@ -51,12 +54,36 @@ def consequences(job: LiveJob, old: JobFile, new: JobFile, renamed: Mapping[str,
             found.append(_removal("directory", directory, renamed, _memberships(components, directory.name)))
     if is_new_target:
         found.append(Consequence("The target changes", " ".join(_new_target(old, new, states))))
+    documents = sum(state.summary.documents for name, state in states.items() if name in new.sources)
+    if layout_keys and documents:
+        title = f"The target gets new settings for {', '.join(layout_keys)}"
+        found.append(Consequence(title, " ".join(_new_layout(new.target.type, layout_keys, documents))))
     return found
 
 
 def _location(target: Section) -> list[object]:
     values = [getattr(target.settings, key, None) for key in _LOCATION_KEYS]
     return [target.type, *(value.rstrip("/") if isinstance(value, str) else value for value in values)]
+
+
+def _changed_layout(old: Section, new: Section) -> list[str]:
+    if old.type not in ("local", *_ENGINES):
+        return []
+    return [key for key in _LAYOUT_KEYS if getattr(old.settings, key, None) != getattr(new.settings, key, None)]
+
+
+def _new_layout(target_type: str, keys: list[str], count: int) -> Iterator[str]:
+    documents = counted(count, "document")
+    if target_type == "local":
+        yield f"The next run indexes the {documents} again, from the copies in the index."
+        return
+    if "language" in keys:
+        remedy = "name a new index" if target_type == "solr" else "rebuild the index"
+        yield f"The old language goes on applying to the {documents} until you {remedy}."
+    if keys != ["language"]:
+        yield f"The next complete runs read and send the {documents} again."
+    if "id" in keys:
+        yield "The copies under the old ids are deleted, and hidden while that is held."
 
 
 def _removal(noun: str, section: Section, renamed: Mapping[str, str], fate: str) -> Consequence:

@@ -99,6 +99,8 @@ def _differences(place: KeyPath, base: Any, mine: Any, theirs: Any) -> Iterator[
 
 def _parts(place: KeyPath, *versions: Any) -> list[dict[Any, Any]] | None:
     """The versions of a table or a list of sections, by key. None if they can only be compared as a whole."""
+    if not place:
+        return list(versions)
     if len(place) == 1 and place[0] in LISTED:
         base, *edits = lists = [one or [] for one in versions]
         if all(isinstance(one, list) for one in lists) and all(_keeps_positions(base, one) for one in edits):

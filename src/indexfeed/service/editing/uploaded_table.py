@@ -60,22 +60,25 @@ def stored_name(name: str) -> str:
     return f"{stem}.csv" if suffix.lower() == "txt" else f"{stem}.{suffix}"
 
 
+def _decoded(data: bytes, code_pages: list[str]) -> tuple[str, str | None]:
+    for code_page in (None, *code_pages):
+        with suppress(ValueError):
+            return decoded(data, code_page), code_page
+    raise ValueError(f"is not UTF-8, UTF-16 or {code_pages[0]} text; save it as UTF-8")
+
+
 class UploadedTable:
     """Its methods raise ValueError with a reason that can follow the file's name."""
 
-    def __init__(self, name: str, data: bytes, code_page: str, has_headings: bool | None = None) -> None:
-        """`code_page` applies only to a file that is not Unicode."""
+    def __init__(self, name: str, data: bytes, code_pages: list[str]) -> None:
+        """A file that is not Unicode is read in the first of the `code_pages` that fits."""
         self.name, self.data = name, data
-        self.code_page: str | None = None
         self.is_xml = name.lower().endswith(".xml")
         if data.startswith(_WORKBOOKS):
             raise ValueError("is a workbook; save it as CSV")
         with TemporaryDirectory(prefix="indexfeed-") as folder:
             path = self._written_to(folder)
-            try:
-                self._text = decoded(read_bytes(path, LIMIT_MB))
-            except ValueError:
-                self._text, self.code_page = decoded(read_bytes(path, LIMIT_MB), code_page), code_page
+            self._text, self.code_page = _decoded(read_bytes(path, LIMIT_MB), code_pages)
             if self.is_xml:
                 self._rows = [(0, list(pair)) for pair in xml_pairs(read_xml(path, LIMIT_MB))]
                 self.code_page = None
@@ -86,9 +89,15 @@ class UploadedTable:
         self._first = self._rows[0][1]
         if len(self._first) > _MOST_COLUMNS:
             raise ValueError(f"has more than {_MOST_COLUMNS} columns")
-        if has_headings is None:
-            has_headings = any(map(is_heading, self._first))
-        self.has_headings = has_headings and not self.is_xml
+        try:
+            self.has_headings = not self.is_xml and named_columns(self._first) is not None
+        except ValueError:  # they are headings, but do not tell which columns to use
+            self.has_headings = True
+
+    def seems_to_have_headings(self) -> bool:
+        """A guess, for headings that the aliaser does not know."""
+        has_address = ["@" in "".join(cells) for _, cells in self._rows[:2]]
+        return not has_address[0] and (has_address[-1] or any(map(is_heading, self._first)))
 
     @property
     def columns(self) -> list[str]:

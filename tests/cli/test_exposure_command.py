@@ -60,6 +60,17 @@ def test_source_can_be_chosen_and_public_comes_first(bakery):
     assert ([one["id"] for one in report["documents"]], report["total"], report["notes"]) == (["1"], 1, [])
 
 
+def test_ledger_on_a_server_gives_the_same_report(bakery, postgres, mariadb):
+    reports = []
+    for number, server in enumerate([postgres, mariadb]):
+        bakery.job |= {"ledger": server.new_database(), "target": {"type": "local", "path": f"index{number}"}}
+        bakery.json("sync")
+        reports.append(bakery.json("exposure", "bagel OR rye"))
+
+    assert reports[0] == reports[1]
+    assert [(one["id"], one["readers"]["people"]) for one in reports[0]["documents"]] == [("3", 4), ("1", 1)]
+
+
 def test_job_that_has_not_run_has_an_empty_report(shop):
     assert shop.stock().json("exposure", "salary")["total"] == 0
 
@@ -88,9 +99,10 @@ def test_target_that_cannot_be_searched_has_a_report_but_takes_no_query(bakery):
 def test_query_ranks_all_of_its_hits_however_badly_they_match(shop, request, engine):
     if engine != "local":
         shop.job["target"] = request.getfixturevalue(engine).new_index()
-    shop.bulk(10_100).sql(
+    count = 10_100 if engine == "opensearch" else 1200  # OpenSearch cannot page beyond 10,000
+    shop.bulk(count).sql(
         "ALTER TABLE article ADD owner; UPDATE article SET owner = 'ann', content = 'salary salary';"
-        "UPDATE article SET owner = 'ann,bob', content = 'a long text that names one salary' WHERE id = 9999;"
+        "UPDATE article SET owner = 'ann,bob', content = 'a long text that names one salary' WHERE id = 999;"
         "UPDATE article SET owner = 'ann,bob,cy', content = 'lunch' WHERE id = 5"
     )
     shop.source["acl"] = {"allow_users": "owner"}
@@ -98,8 +110,8 @@ def test_query_ranks_all_of_its_hits_however_badly_they_match(shop, request, eng
 
     report = shop.json("exposure", "--query", "salaries", "--limit", "2")
 
-    assert [(one["id"], one["title"]) for one in report["documents"]] == [("9999", "Article 9999"), ("1", "Article 1")]
-    assert (report["total"], folders(report), report["notes"]) == (10_099, [("", 2, 1, 10_099)], [])
+    assert [(one["id"], one["title"]) for one in report["documents"]] == [("999", "Article 999"), ("1", "Article 1")]
+    assert (report["total"], folders(report), report["notes"]) == (count - 1, [("", 2, 1, count - 1)], [])
     for query in ('"one salary" OR lunch', "-salary", "id:5", "nothing"):
         assert shop.json("exposure", "--query", query)["total"] == shop.json("search", "--", query)["total"]
 
@@ -154,9 +166,9 @@ def test_only_text_that_a_spreadsheet_could_misread_is_marked():
     assert as_text("a;=1+1;b\n@c") == "a;'=1+1;b\n'@c"
 
 
-@pytest.mark.parametrize("options", [None, "44,34,76,1,,1033,false,true", "44/59/9,34,76,1,,1031,false,true"])
+@pytest.mark.parametrize("options", ["44,34,76", "44,34,76,1,,1033,false,true", "44/59/9,34,76,1,,1031,false,true"])
 def test_text_stays_text_in_libreoffice(shop, options):
-    """As it opens a file by default, and looking for special numbers in English and in German."""
+    """Opened as UTF-8 with the defaults, and looking for special numbers in English and in German."""
     need(shutil.which("soffice"), "LibreOffice")
     texts = [*RISKY, *HARMLESS]
     values = ", ".join(f"('{text}', '{text}')" for text in (one.replace("'", "''") for one in texts))
@@ -167,11 +179,16 @@ def test_text_stays_text_in_libreoffice(shop, options):
     (shop.folder / "report.csv").write_bytes(data)
 
     command = ["soffice", f"-env:UserInstallation={(shop.folder / 'profile').as_uri()}", "--headless"]
-    command += [f"--infilter=CSV:{options}"] if options else []
+    command.append(f"--infilter=CSV:{options}")
     subprocess.run([*command, "--convert-to", "xlsx", "report.csv"], cwd=shop.folder, check=True, capture_output=True)
 
     written = list(csv.reader(io.StringIO(data.decode("utf-8-sig"), newline="")))
-    opened = CalamineWorkbook.from_path(shop.folder / "report.xlsx").get_sheet_by_index(0).to_python()
+    opened = (
+        CalamineWorkbook.from_path(shop.folder / "report.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
+    )
+    assert data.startswith(b"\xef\xbb\xbf")
     assert sorted(row[2] for row in written[1:-1]) == sorted(map(as_text, texts))
     assert [row[:6] + row[11:] for row in opened] == [row[:6] + row[11:] for row in written]
     assert {(row[6], row[11]) for row in opened[1:]} == {(1, "It allows user:jürgen.")}

@@ -11,10 +11,12 @@ import numpy as np
 
 from indexfeed.job.identity.people import people
 from indexfeed.job.identity.reader import readers
+from indexfeed.ledger.db.database import chunks
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.access.acl import Acl
 from indexfeed.model.access.edge import login_of, user_of
 from indexfeed.model.access.gates import PUBLIC, Gate
+from indexfeed.model.access.reader import graph_of, reader_in
 
 Crowd: TypeAlias = int
 """One bit for each person. A negative one has endless set bits: it is everybody, except those whose bit is clear."""
@@ -66,13 +68,13 @@ class Population:
         self._names = ledger.memberships.users()
         self.accounts: set[str] = set()
         """The ids of users' accounts, which look like those of groups."""
-        users = []
-        spare = set()
+        users: list[str] = []
+        spare: dict[str, int] = {}
         for user, logins in people(ledger.memberships, iter(sorted(self._names))):
-            users.append(user)
             self.accounts.update(edge.group for edge in logins)
             if logins and all(edge.link != "login" for edge in logins):
-                spare.add(user)
+                spare[user] = len(users)
+            users.append(user)
         self.size = len(users)
         self.active = 0
         """Without those whose accounts and groups all allow them nothing."""
@@ -81,8 +83,15 @@ class Population:
             self.allowing.add(person, reader.allowing)
             self.barred.add(person, reader.barred)
             self.active += any(reader.allowing.values())
-        self.spare_names = _crowd([person for person, user in enumerate(users) if user in spare], self.size)
+        self.spare_names = _crowd(list(spare.values()), self.size)
         """Names that two accounts share or that a user once had. They can search, and have those people's denies."""
+        self.by_spare_name = _Holders(self.size)
+        """The principals that such a name has by itself, and not through those people."""
+        for some in chunks(list(spare)):
+            graph = graph_of(ledger.memberships.above(some))
+            for user in some:
+                reader = reader_in(graph, user)
+                self.by_spare_name.add(spare[user], [*reader.allowing, *reader.barred])
 
     def is_stranger(self, principal: str) -> bool:
         """Whether it is a user whom no directory knows. Such a user can still search, and is in no group."""
@@ -110,8 +119,7 @@ class Audience:
         """Those who could read it, were it not for the entries that refuse them."""
         counted_twice = self._population.spare_names
         for principal, _ in self._acl.entries():
-            if principal != PUBLIC:
-                counted_twice &= ~self.admitted_by(principal)
+            counted_twice &= ~self._population.by_spare_name.of(principal)
         return self._allowed(with_denies=False) & ~self.readers & ~counted_twice
 
     def admitted_by(self, principal: str) -> Crowd:

@@ -33,7 +33,9 @@ def as_csv(report: Exposure) -> bytes:
         place = "folder", folder.source, folder.folder, None, None
         rows.append((*place, *_counts(folder.readers), folder.exposed, folder.total, folder.readers.why))
     text = io.StringIO()
-    csv.writer(text).writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
     return text.getvalue().encode("utf-8-sig", errors="replace")
 
 

@@ -56,13 +56,16 @@ class _Basis(NamedTuple):
     settings: str
     markers: dict[str, str | None]
     memberships: str | None
+    forgotten: object
+    """Changes when a document is forgotten, and again when it has been erased."""
     moment: float
 
     @classmethod
     def now(cls, components: Components, sources: Sequence[str]) -> "_Basis":
         ledgers = components.ledger.sources().values()
         markers = {one.name: one.state.marker for one in ledgers if one.name in sources or not sources}
-        return cls(components.file.text, markers, components.ledger.memberships.edition(), time.time())
+        forgotten = components.ledger.forgotten.version(), components.ledger.forgotten.unfinished()
+        return cls(components.file.text, markers, components.ledger.memberships.edition(), forgotten, time.time())
 
     def change_until(self, later: "_Basis") -> str | None:
         names = sorted({*self.markers, *later.markers})
@@ -152,6 +155,7 @@ class ExposureCache:
         self._mutex = threading.Lock()
         self._kept: dict[_Asked, _Kept] = {}
         """The one that was asked for longest ago comes first."""
+        self._forgotten: object = None
         self._paid_off = 0.0
         """When the time spent so far will be no more than `_SHARE_OF_TIME`."""
 
@@ -167,6 +171,9 @@ class ExposureCache:
             check_request(components, *asked)
             file, now = components.file, _Basis.now(components, asked.sources)
         with self._mutex:
+            if now.forgotten != self._forgotten:  # a report may name what is now forgotten
+                self._drop_all()
+                self._forgotten = now.forgotten
             self._settle()
             kept = self._use(asked)
             begins = not kept.is_busy and (again or kept.is_due(now, self._has_credit()))
@@ -190,8 +197,11 @@ class ExposureCache:
     def close(self) -> None:
         """Stops the children and drops the reports. The next request begins anew."""
         with self._mutex:
-            while self._kept:
-                self._kept.popitem()[1].drop()
+            self._drop_all()
+
+    def _drop_all(self) -> None:
+        while self._kept:
+            self._kept.popitem()[1].drop()
 
     def _use(self, asked: _Asked) -> _Kept:
         kept = self._kept.pop(asked, _Kept(asked))

@@ -100,8 +100,7 @@ def test_report_is_made_only_when_asked_for_and_syncs_cannot_keep_it_busy(shop, 
     assert (waiting, len(children)) == (["running"] * 3, 4)
     assert cache.view("brioche", (), 5, wait=90).report.total == 1
 
-    with job.components() as components:
-        components.ledger.forgotten.add("articles", ["2"])
+    shop.json("forget", "articles", "2")
     assert cache.view("brioche", (), 5, wait=0).report is None
     cache.close()
     job.close_stale(age=0)

@@ -67,7 +67,10 @@ from indexfeed.model.contracts.target import (
 from indexfeed.model.errors import EmbedderError, IndexfeedError, JobError, SourceError, TargetError
 from indexfeed.model.report import Report
 from indexfeed.model.settings.base import JobPath, Secret, Settings
-from indexfeed.operations.forget import Erased, forget
+from indexfeed.operations.backup.restoring import Restoration, restore
+from indexfeed.operations.backup.saving import Backup, backup
+from indexfeed.operations.erasing import Erased
+from indexfeed.operations.forget import forget
 from indexfeed.operations.live.follow import FollowCommand, Hooks
 from indexfeed.operations.live.refresh import refresh_and_enrich
 from indexfeed.operations.ocr import sync_with_ocr
@@ -194,6 +197,13 @@ class Job:
     def forget(self, source: str, *ids: str, anyway: bool = False) -> Erased:
         """Erases these documents, and keeps them out. It waits for a run of the source to end."""
         return forget(self._file, source, ids, Control(), anyway)
+
+    def backup(self, path: str | os.PathLike[str]) -> Backup:
+        return backup(self._file, Path(path))
+
+    def restore(self, path: str | os.PathLike[str]) -> Restoration:
+        """Raises while the job's service, a run or a follower is active."""
+        return restore(self._file, Path(path))
 
     def explain(self, source: str, id: str, *, user: str | None = None) -> Explanation:
         with open_components(self._file) as components:

@@ -90,7 +90,13 @@ def use_everything(ledger):
         ledger.history.begin(["s"], keep=1, request="{}"), ledger.history.move(*ledger.history.unfinished())
         ledger.history.latest(1), ledger.history.latest(1, up_to=1), book.held_after("1", 1), book.newest_hold()
         ledger.history.note_stall(1, "why"), ledger.history.stalls(), ledger.history.outcomes()
-        book.ids_within("1"), list(book.all_ids()), ledger.erasing.erase(book, many, [ledger.inbox("s")])
+        (
+            list(book.similar.named("a")),
+            book.acls.users(),
+            book.ids_within("1"),
+            list(book.all_ids()),
+            ledger.erasing.erase(book, many, [ledger.inbox("s")]),
+        )
         ledger.erasing.erase_from_reports("s", many)
         with ledger.copy() as copy:
             ledger.adopt(copy)

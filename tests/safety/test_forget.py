@@ -113,6 +113,7 @@ def test_its_name_leaves_the_failures_and_the_history(share):
     share.json("forget", "docs", f"{NAME}.txt")
     assert traces(share, NAME) == [] and share.json("failures") == []
     assert "slow.txt" in json.dumps(share.json("runs"))
+    assert share.json("status")["sources"]["docs"]["health"] == "ok"
     share.sync()
 
 
@@ -209,3 +210,73 @@ def test_restored_index_loses_it_again(files):
     assert files.ids(query=WORD) == []
     files.json("forget", "--finish")
     assert traces(files, NAME, WORD) == []
+
+
+def test_rows_whose_ids_only_look_like_its_members_stay(shop):
+    shop.sql("CREATE TABLE article (id, title); INSERT INTO article VALUES ('x/#', 'a'), ('x/#!/b', 'b')")
+    shop.json("sync")
+    assert shop.json("forget", "articles", "x/#")["documents"] == 1
+    shop.json("sync", "--full")
+    assert shop.ids() == ["x/#!/b"] and shop.json("explain", "articles", "x/#!/b")["state"] == "indexed"
+
+
+@pytest.mark.parametrize("name", ["articles", "renamed"])
+def test_it_goes_under_both_names_of_a_renamed_source(shop, name):
+    shop.stock().json("sync")
+    shop.job["sources"] = {"renamed": shop.source}
+    shop.json("sync", status=3)
+    assert "so they are erased there too" in shop.json("forget", name, "2")["notes"][0]
+    shop.json("sync", "--full", status=3)
+    assert shop.ids() == ["1", "1", "3", "3"] and traces(shop, "brioche") == []
+
+
+def test_it_stays_out_through_a_new_query_and_then_a_new_name(shop):
+    shop.stock().json("sync")
+    shop.json("forget", "articles", "2")
+    shop.source["query"] += " WHERE price > 0"
+    shop.json("sync")
+    shop.job["sources"] = {"renamed": shop.source}
+    assert shop.json("sync", "renamed")["added"] == 2
+
+
+def test_file_stays_out_under_any_root_and_in_every_source(files):
+    files.job["sources"]["hr"] = {"type": "files", "path": "docs/hr"}
+    files.put("hr/kept.txt")
+    files.sync()
+    assert files.json("forget", "docs", f"hr/{NAME}.txt")["documents"] == 2
+    (files.folder / "more").mkdir()
+    files.job["sources"] = {"all": {"type": "files", "path": {"one": "docs", "two": "more"}}}
+    assert files.sync("all")["added"] == 31 and traces(files, NAME, WORD) == []
+
+
+def test_it_is_erased_from_an_index_whose_ledger_was_lost(files):
+    for path in (files.folder / ".indexfeed").glob("ledger.sqlite*"):
+        if path.is_file():
+            path.unlink()
+    files.json("forget", "docs", f"hr/{NAME}.txt", "--anyway")
+    assert traces(files, NAME, WORD) == [] and len(files.ids()) == 30
+
+
+def test_index_of_an_earlier_target_is_removed(files):
+    files.job["target"] = {"type": "jsonl"}
+    files.sync()
+    files.json("forget", "docs", f"hr/{NAME}.txt")
+    assert traces(files, WORD) == []
+
+
+def test_no_command_shows_or_stores_it_again(share):
+    share.put(f"hr/{NAME}.txt", WORD)
+    share.fill("hr/a.txt")
+    share.sync()
+    assert "is a folder" in share.error("forget", "docs", "hr/", "--anyway")
+    share.json("forget", "docs", f"hr/{NAME}.txt")
+    assert NAME not in share.run("check").output
+    assert "1 id was forgotten" in share.run("sync", "docs", "--id", f"hr/{NAME}.txt").stderr
+    assert traces(share, NAME, WORD) == []
+
+
+def test_failures_that_are_about_something_else_keep_their_text(shop):
+    shop.bulk(1000).job["sources"]["other"] = shop.source | {"query": 'SELECT * FROM "1000"'}
+    shop.run("sync")
+    shop.json("forget", "articles", "1000")
+    assert "no such table: 1000" in shop.json("status")["sources"]["other"]["concerns"][0]["error"]

@@ -132,6 +132,8 @@ def test_the_key_does_not_follow_an_edited_address(service, embedder, elsewhere,
         service.form("/settings/text", headers, csrf=csrf, text=text, _edition=view["edition"], _do=do)
         for do in ("test", "save")
     ]
+    assert pages[1].status == 409 and elsewhere.url not in job_file.read_text()
+    service.call("PUT", "settings", {"text": text, "edition": view["edition"], "drop_secrets": True})
     service.get("retrieve?q=loaf&as=ann")
 
     saved = tomllib.loads(job_file.read_text())["embedding"]

@@ -100,6 +100,34 @@ def test_paused_run_is_no_health_and_its_next_run_waits_for_it(slow_shop, serve)
         assert (source["health"], reasons(source)) == ("partial", ["run 1 is paused, so nothing new is indexed"])
 
 
+def test_stopped_run_stands_until_one_of_its_kind_ends(slow_shop, serve):
+    service = serve(slow_shop)
+    run = service.start()
+    until(service.ids)
+    service.post(f"runs/{run}/stop")
+    service.wait(run)
+    assert reasons(service.get("sources")[0]) == ["its last complete run did not finish"]
+    (slow_shop.folder / "brake").unlink()
+    service.sync()
+    assert service.get("sources")[0]["health"] == "ok"
+
+
+def test_run_that_could_not_list_a_folder_is_no_complete_run(share):
+    share.fill("a.txt", "closed/b.txt")
+    (share.root / "closed").chmod(0)
+    assert share.sync_unprivileged()["status"] == "partial"
+    source = share.json("status")["sources"]["docs"]
+    assert (source["last_complete_run"], reasons(source)) == (None, ["not all of it could be read"])
+
+
+def test_rebuild_that_a_source_has_failed_is_not_the_targets_failure(shop):
+    shop.stock().json("sync")
+    shop.sql("DROP TABLE article")
+    assert shop.run("sync", "--rebuild").exit_code
+    status = shop.json("status")
+    assert (status["sources"]["articles"]["health"], status["target"]["health"]) == ("failed", "ok")
+
+
 def test_run_that_hangs_is_no_health_until_it_goes_on(slow_shop, serve):
     (slow_shop.folder / "creep").unlink()
     slow_shop.source["schedule"] = "every 1s"
@@ -168,7 +196,7 @@ def test_removed_source_and_directory_take_their_failures_with_them(shop, serve)
     del shop.job["sources"]["broken"], shop.job["directories"]
     shop.write()
     assert [one["name"] for one in service.get("sources")] == list(shop.json("status")["sources"]) == ["articles"]
-    assert service.get("failures") == service.get("directories") == []
+    assert service.get("failures") == service.get("directories") == shop.json("failures") == []
 
     until(lambda: [run for run in service.get("runs") if run["trigger"] == "removal" and run["ended"]])
     shop.job["sources"]["broken"] = broken

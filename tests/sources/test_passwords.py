@@ -119,7 +119,7 @@ def test_right_password_reads_all_else_though_the_first_links_are_closed_to_it(g
     guarded.sync()
 
     assert (guarded.found(), guarded.report.status) == (sorted(["/", "/open", *PAGES]), "ok")
-    assert guarded.notes == "6 links gave no page; `indexfeed failures site --links` says why"
+    assert guarded.notes == "6 links gave no page (`indexfeed failures site --links`)"
     assert "this account may not read the page" in guarded.why(closed[0])
     assert checked(guarded)[0] == 0
 

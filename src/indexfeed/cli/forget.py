@@ -21,6 +21,7 @@ def forget(
 ) -> int:
     """Erase a document from the index and from the job's state, and keep it out of later syncs."""
     from indexfeed.operations import forget as forgetting
+    from indexfeed.operations.erasing import Erased
     from indexfeed.sync.control.options import Interrupted
 
     if finish and (source or undo):
@@ -31,7 +32,7 @@ def forget(
         with watched() as control:
             if source and ids and undo:
                 forgetting.allow_again(call.job_file(), source, ids, control)
-                erased = forgetting.Erased()
+                erased = Erased()
             elif source and ids:
                 erased = forgetting.forget(call.job_file(), source, ids, control, anyway)
             else:

@@ -33,7 +33,6 @@ from indexfeed.model.contracts.outcomes import Partition
 from indexfeed.model.contracts.source import Source
 from indexfeed.model.contracts.target import Target
 from indexfeed.model.errors import JobError, LedgerError, TargetError, escaped, storable
-from indexfeed.model.stopwatch import Stopwatch
 from indexfeed.pipeline.pipeline import Pipeline
 from indexfeed.sync.control.options import Control, Interrupted
 from indexfeed.sync.deliver.delivery import Delivery
@@ -140,7 +139,7 @@ class WorkerSession:
         with self._preparing:
             source, pipeline, resolver = self._tools
         ledger, target, progress = self._ledger, self._components.target, _Progress(self._tell, number, control)
-        sender = _Sender(ledger, target, resolver, pipeline.stopwatch, self._board, number)
+        sender = _Sender(ledger, target, resolver, pipeline, self._board, number)
         control = replace(control, progress=progress.note)
         workers = self._components.settings.workers
         delivery = Delivery(ledger, target, sender, workers, _CHECKPOINT_SECONDS, control, self._slots)
@@ -190,12 +189,19 @@ class _Sender(Sender):
         ledger: SessionLedger,
         target: Target[Any],
         resolver: Resolver,
-        stopwatch: Stopwatch,
+        pipeline: Pipeline,
         board: PassBoard,
         number: int,
     ) -> None:
         super().__init__(
-            ledger, target, resolver, index_is_new=False, patience=0, stopwatch=stopwatch, guard=board.moment
+            ledger,
+            target,
+            resolver,
+            index_is_new=False,
+            patience=0,
+            stopwatch=pipeline.stopwatch,
+            guard=board.moment,
+            forgotten=pipeline.forgotten,
         )
         self.scan = secrets.randbits(62)
         self._board = board

@@ -14,7 +14,7 @@ from indexfeed.job.context import ComponentContext, Sharing, reveal
 from indexfeed.job.file.job_file import NEEDS_POSTGRES, JobFile, Section, applies
 from indexfeed.job.identity.known_names import known_names
 from indexfeed.job.identity.known_people import KnownPeople
-from indexfeed.job.origin import origin_of
+from indexfeed.job.origin import identity_of
 from indexfeed.ledger.ledger import Ledger, open_ledger
 from indexfeed.model.access.naming import Naming
 from indexfeed.model.contracts.directory import Aliaser, Directory
@@ -116,7 +116,8 @@ class Components(ExitStack):
         return self.enter_context(closing(pipeline))
 
     def forgotten(self, name: str) -> Forgotten:
-        return self.home.forgotten.of(name, origin_of(self.file, name))
+        ledger = self.ledger if self.is_trial else self.home  # a trial's home may be blank
+        return ledger.forgotten.of(identity_of(self.file, ledger, name))
 
     def needs(self, name: str, source: Source[Any] | None = None) -> list[Need]:
         """The fields that the source's `acl` and rules need."""

@@ -11,7 +11,7 @@ from weakref import WeakSet
 
 from indexfeed.clients.text_file import read_text
 from indexfeed.job.file.job_file import JobFile
-from indexfeed.job.origin import origin_of
+from indexfeed.job.origin import identity_of
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.access.naming import Naming
 from indexfeed.model.contracts.forgetting import Forgotten
@@ -95,7 +95,7 @@ class ComponentContext:
 
     @property
     def forgotten(self) -> Forgotten:
-        return self._ledger.forgotten.of(self.name, origin_of(self._file, self.name))
+        return self._ledger.forgotten.of(identity_of(self._file, self._ledger, self.name))
 
     @property
     def folder_depth(self) -> int:

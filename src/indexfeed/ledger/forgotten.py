@@ -1,49 +1,68 @@
 """The ids that are kept out for good. Each is stored as a salted hash, so the ledger cannot name them."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from hashlib import blake2b
+from typing import NamedTuple
 
 import msgspec
 
 from indexfeed.ledger.db.database import Database
 from indexfeed.ledger.db.key_values import KeyValueStore
-from indexfeed.model.contracts.outcomes import MEMBER_MARK, containers_of
+from indexfeed.model.contracts.outcomes import containers_of
 
 _VERSION = "version"
+_ADDRESSES = "*"
+"""In place of a source's name: the salt is for addresses, which mean the same in every source."""
+
+
+class SourceIdentity(NamedTuple):
+    """The ways to know a source's documents again after the job was edited."""
+
+    name: str
+    origin: str | None = None
+    """Stands for what it reads. Its ids mean the same in any source with this origin."""
+    address_of: Callable[[str], str | None] | None = None
+    """For a source whose documents have a whole path or a URL."""
 
 
 class ForgottenStore:
-    """Ids are forgotten for a source's name, and for its origin, so that they stay out if it is renamed."""
-
     def __init__(self, database: Database) -> None:
         self._database = database
         self._salts = KeyValueStore(database, "forgotten", "salt")
-        """The name and origin that each salt is for."""
+        """For each salt, the names of its sources, each with its last origin."""
         self._hashes = KeyValueStore(database, "forgotten", "id")
         """The salt of each hash."""
         self._facts = KeyValueStore(database, "forgotten", "fact")
         self._unfinished = KeyValueStore(database, "forgotten", "unfinished")
 
-    def of(self, source: str, origin: str | None = None) -> "ForgottenIds":
-        return ForgottenIds(self, source, origin)
+    def of(self, source: SourceIdentity) -> "ForgottenIds":
+        return ForgottenIds(self, source)
 
-    def add(self, source: str, origin: str | None, ids: Iterable[str]) -> None:
-        owner = msgspec.json.encode([source, origin]).decode()
+    def add(self, source: SourceIdentity, ids: Iterable[str]) -> None:
+        ids = list(ids)
         with self._database.write():
-            salt = next((salt for salt, its in self._salts.all().items() if its == owner), secrets.token_hex(16))
-            self._salts.put({salt: owner})
-            self._hashes.put({_hashed(id, salt): salt for id in ids})
-            self._facts.put({_VERSION: secrets.token_hex(8)})
-            self.note_unfinished(source)
+            self._put(SourceIdentity(source.name, source.origin), ids)
+            if addresses := _addresses(source, ids):
+                self._put(SourceIdentity(_ADDRESSES), addresses)
+            self.note_unfinished(source.name)
 
-    def remove(self, source: str, origin: str | None, id: str) -> bool:
+    def remove(self, source: SourceIdentity, id: str) -> bool:
         """Returns whether that very id was forgotten."""
+        hashes = [_hashed(id, salt) for salt in self.salts(source)]
+        for address in _addresses(source, [id]):
+            hashes += [_hashed(address, salt) for salt in self.salts(SourceIdentity(_ADDRESSES))]
         with self._database.write():
-            found = self._hashes.some([_hashed(id, salt) for salt in self._salts_of(source, origin)])
+            found = self._hashes.some(hashes)
             self._hashes.remove(list(found))
             self._facts.put({_VERSION: secrets.token_hex(8)})
         return bool(found)
+
+    def follow(self, source: SourceIdentity) -> None:
+        """Notes the source's present name and origin, so that its ids stay out if one of them changes next."""
+        for salt, owners in self.salts(source).items():
+            if source.origin and owners.get(source.name) != source.origin:
+                self._salts.put({salt: msgspec.json.encode(owners | {source.name: source.origin}).decode()})
 
     def unfinished(self) -> dict[str, str]:
         """The sources of which something forgotten may still be stored, each with a token for `note_finished`."""
@@ -61,51 +80,73 @@ class ForgottenStore:
     def version(self) -> str | None:
         return self._facts.get(_VERSION)
 
-    def hashes(self, source: str, origin: str | None) -> dict[str, set[str]]:
+    def hashes(self, source: SourceIdentity) -> dict[str, set[str]]:
         """By salt."""
-        salts, found = self._salts_of(source, origin), dict[str, set[str]]()
+        salts, found = self.salts(source), dict[str, set[str]]()
         if salts:
             for hashed, salt in self._hashes.all().items():
                 if salt in salts:
                     found.setdefault(salt, set()).add(hashed)
         return found
 
-    def _salts_of(self, source: str, origin: str | None) -> set[str]:
-        owners = {salt: msgspec.json.decode(owner) for salt, owner in self._salts.all().items()}
-        return {salt for salt, (name, its) in owners.items() if name == source or (origin and its == origin)}
+    def salts(self, source: SourceIdentity) -> dict[str, dict[str, str | None]]:
+        """Those of its name or its origin, each with its sources."""
+        found = {}
+        for salt, body in self._salts.all().items():
+            owners = msgspec.json.decode(body, type=dict[str, str | None])
+            if source.name in owners or (source.origin and source.origin in owners.values()):
+                found[salt] = owners
+        return found
+
+    def _put(self, source: SourceIdentity, texts: Iterable[str]) -> None:
+        salts = self.salts(source)
+        salt = next(iter(salts), secrets.token_hex(16))
+        self._salts.put({salt: msgspec.json.encode(salts.get(salt, {}) | {source.name: source.origin}).decode()})
+        self._hashes.put({_hashed(text, salt): salt for text in texts})
+        self._facts.put({_VERSION: secrets.token_hex(8)})
 
 
 class ForgottenIds:
     """A `Forgotten`. Thread-safe."""
 
-    def __init__(self, store: ForgottenStore, source: str, origin: str | None) -> None:
+    def __init__(self, store: ForgottenStore, source: SourceIdentity) -> None:
         self._store = store
         self._source = source
-        self._origin = origin
         self._version: str | None = None
-        self._hashes: dict[str, set[str]] = {}
+        self._ids: dict[str, set[str]] = {}
+        self._addresses: dict[str, set[str]] = {}
         self.refresh()
 
     def __bool__(self) -> bool:
-        return bool(self._hashes)
+        return bool(self._ids or self._addresses)
 
     def holds(self, id: str) -> bool:
-        for salt, hashes in self._hashes.items():
-            if _hashed(id, salt) in hashes:
-                return True
-            if MEMBER_MARK in id and any(_hashed(outer, salt) in hashes for outer in containers_of(id)):
-                return True
-        return False
+        if _is_among(id, self._ids):
+            return True
+        return bool(self._addresses) and any(_is_among(one, self._addresses) for one in _addresses(self._source, [id]))
+
+    def holds_member(self, id: str, entry_id: str) -> bool:
+        inside_the_entry = [outer for outer in containers_of(id) if len(outer) >= len(entry_id)]
+        return any(map(self.holds, [id, *inside_the_entry]))
 
     def refresh(self) -> None:
         if (version := self._store.version()) != self._version:
-            self._hashes = self._store.hashes(self._source, self._origin)
+            self._ids = self._store.hashes(self._source)
+            self._addresses = self._store.hashes(SourceIdentity(_ADDRESSES)) if self._source.address_of else {}
             self._version = version
 
     def note_found(self) -> None:
-        if self._source not in self._store.unfinished():
-            self._store.note_unfinished(self._source)
+        if self._source.name not in self._store.unfinished():
+            self._store.note_unfinished(self._source.name)
 
 
-def _hashed(id: str, salt: str) -> str:
-    return blake2b(id.encode(errors="surrogatepass"), digest_size=16, salt=bytes.fromhex(salt)).hexdigest()
+def _addresses(source: SourceIdentity, ids: Iterable[str]) -> list[str]:
+    return list(filter(None, map(source.address_of, ids))) if source.address_of else []
+
+
+def _is_among(text: str, hashes: dict[str, set[str]]) -> bool:
+    return any(_hashed(text, salt) in some for salt, some in hashes.items())
+
+
+def _hashed(text: str, salt: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16, salt=bytes.fromhex(salt)).hexdigest()

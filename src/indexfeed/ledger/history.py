@@ -1,7 +1,7 @@
 """The history of runs, including those that the service has not finished."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -70,6 +70,16 @@ class History:
             self._update(number, values)
             self.by_kind.end(number, report, kind)
             self.note_stall(number, None)
+
+    def edit_reports(self, edit: Callable[[Report], None]) -> None:
+        """`edit` changes each stored report in place."""
+        with self._database.write():
+            for record in self.latest():
+                if record.report:
+                    before = _encode(record.report)
+                    edit(record.report)
+                    if (after := _encode(record.report)) != before:
+                        self._update(record.number, {"report": after})
 
     def note_stall(self, number: int, reason: str | None) -> None:
         """Records why an active run of the service seems to hang, or that it does not."""

@@ -53,7 +53,7 @@ class Ledger:
         self.live = LiveBoard(database)
         self.dump = Dump(database)
         self.forgotten = ForgottenStore(database)
-        self.erasing = Erasing(database)
+        self.erasing = Erasing(database, self.history, self.live)
 
     def require_same_file(self) -> None:
         """For a process that keeps it open. SQLite would go on writing to a file that has been deleted or replaced."""

@@ -4,7 +4,7 @@ A good run clears only a failure of its own kind, since a change feed that works
 complete run would find.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import get_args
 
 import msgspec
@@ -20,6 +20,7 @@ TARGET = "target"
 
 _KINDS: tuple[RunKind, ...] = get_args(RunKind)
 _ENDED_EARLY = "its process ended before the run did"
+_STOPPED = "it was stopped"
 
 
 class Outcome(msgspec.Struct):
@@ -29,6 +30,8 @@ class Outcome(msgspec.Struct):
     status: Status
     error: str | None
     kind: RunKind = "complete"
+    is_counted: bool = False
+    """It is partial for documents that failed or are held. The present counts tell whether that still holds."""
 
 
 class Outcomes:
@@ -64,7 +67,7 @@ class Outcomes:
         """For a caller that has just locked these sources, so that any run which began on them has died."""
         if dead := self._begun.some([f"sources.{name}" for name in names]):
             with self._database.write():
-                self._stored.put({_key(place, _decode(body).kind): body for place, body in dead.items()})
+                self._put({place: _decode(body) for place, body in dead.items()})
                 self._begun.remove(list(dead))
 
     def end(self, number: int, report: Report, kind: RunKind) -> None:
@@ -80,23 +83,43 @@ class Outcomes:
                 elif kind == "complete" and not outcome.error:
                     mended.append(_key(place, "limited"))
             self._stored.remove(mended)
-            self._stored.put({_key(place, outcome.kind): _encode(outcome) for place, outcome in outcomes.items()})
+            self._put(outcomes)
+
+    def edit_errors(self, places: Collection[str], edit: Callable[[str], str]) -> None:
+        for key, body in self._stored.some([_key(place, kind) for place in places for kind in _KINDS]).items():
+            if (outcome := _decode(body)).error:
+                outcome.error = edit(outcome.error)
+                self._stored.put({key: _encode(outcome)})
+
+    def _put(self, outcomes: dict[str, Outcome]) -> None:
+        """A run that did not finish has not mended the failure before it."""
+        new = {_key(place, outcome.kind): outcome for place, outcome in outcomes.items()}
+        unfinished = [key for key, outcome in new.items() if outcome.error and outcome.status != "failed"]
+        for key, body in self._stored.some(unfinished).items():
+            if _decode(body).status == "failed":
+                del new[key]
+        self._stored.put({key: _encode(outcome) for key, outcome in new.items()})
 
 
 def _outcomes(number: int, report: Report, kind: RunKind) -> dict[str, Outcome]:
-    """It leaves out what was interrupted, and directories that were skipped."""
+    """It leaves out directories that were skipped or interrupted."""
     found = {}
     for name, directory in report.directories.items():
         if directory.error or (directory.read and directory.status != "failed"):
-            found[f"directories.{name}"] = Outcome(number, directory.status, directory.error)
+            is_counted = directory.held > 0
+            found[f"directories.{name}"] = Outcome(number, directory.status, directory.error, "complete", is_counted)
     for name, source in report.sources.items():
-        # After an error of the run itself, such as a rebuild that did not take over, a source's work may be void.
-        if source.error or (source.status != "failed" and not report.error):
-            found[f"sources.{name}"] = Outcome(number, source.status, source.error, kind)
-    error = report.target.error or report.error
+        if source.status == "failed" and not source.error:
+            found[f"sources.{name}"] = Outcome(number, "partial", _STOPPED, kind)
+        elif source.error or not report.error:  # a rebuild that did not take over has mended nothing
+            is_counted = bool(source.failed or source.held)
+            found[f"sources.{name}"] = Outcome(number, source.status, source.error, kind, is_counted)
+    error = report.target.error
+    if not any(source.error for source in report.sources.values()):  # or it only repeats theirs
+        error = error or report.error
     if error and all(error != outcome.error for outcome in found.values()):
         found[TARGET] = Outcome(number, "failed", error, kind)
-    elif not error and not report.interrupted:
+    elif not (error or report.error or report.interrupted):
         found[TARGET] = Outcome(number, report.target.status, None, kind)
     return found
 

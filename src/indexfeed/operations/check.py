@@ -169,7 +169,8 @@ def _source(components: Components, trial: Components, name: str, part: PartChec
     extraction = source.settings.extraction
     if extraction.asks_for_ocr and (remedy := tesseract.why_unusable(extraction.ocr_languages)):
         raise source.context.error("extraction", f"OCR cannot run; {remedy}")
-    entries = pipeline.with_job_acl(list(islice(_first_entries(source, part), _SAMPLES)))
+    listed = (entry for entry in _first_entries(source, part) if not pipeline.forgotten.holds(entry.id))
+    entries = pipeline.with_job_acl(list(islice(listed, _SAMPLES)))
     if not entries:
         part.notes.append("it listed nothing")
     if repeated := [id for id, count in Counter(entry.id for entry in entries).items() if count > 1]:
@@ -192,7 +193,7 @@ def _source(components: Components, trial: Components, name: str, part: PartChec
                 part.status = "partial"
         elif isinstance(result, Missing):
             part.notes.append(f"{result.id}: it was listed, but could not be found")
-        elif isinstance(result, Failed | Skipped):
+        elif isinstance(result, Failed | Skipped) and not pipeline.forgotten.holds(result.id):
             part.notes.append(f"{result.id}: {result.reason}")
             part.status = "partial" if isinstance(result, Failed) else part.status
 

@@ -181,9 +181,9 @@ def _recorded(
     id = located.id
     if located.sighting:
         return Recorded(_unlisted(ledger, id, located.sighting, located.candidates))
-    if components.forgotten(source).holds(id):
-        return Recorded(Explanation("forgotten", "it was erased on request, and runs leave it out"))
     item = ledger.get([id]).get(id) if ledger else None
+    if components.forgotten(source).holds_member(id, (item.parent or id) if item else ""):
+        return Recorded(Explanation("forgotten", "it was erased on request, and runs leave it out"))
     if ledger is None or item is None:  # a run has pruned it just now
         return Recorded(Explanation("unknown", _never_seen(ledger)))
     if ledger.any_in_flight([id]):

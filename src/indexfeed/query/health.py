@@ -71,21 +71,21 @@ def job_health(components: Components, live: dict[str, LiveStatus], target_fault
         some = outcomes.get(place, [])
         concerns = [*_of_runs(place, some), *_of_follower(live.get(place)), *held_up.get(place, []), *own]
         latest = max(some, key=lambda outcome: outcome.run, default=None)
-        if latest and latest.status != "ok" and not concerns:
+        if latest and latest.status != "ok" and not (latest.is_counted or concerns):
             concerns.append(Concern("partial", "its last run left something undone", run=latest.run))
         concerns.sort(key=lambda concern: concern.health != "failed")
         return Condition(concerns, latest.run if latest else None)
 
     source_states = {name: SourceState() for name in file.sources}
     for name, source_ledger in ledger.sources().items():
-        if name in file.sources or _may_have_documents(source_ledger.state):
+        if name in file.sources or may_have_documents(source_ledger.state):
             source_states[name] = source_ledger.state
     directory_states = ledger.memberships.states()
     forgetting = ledger.forgotten.unfinished()
-    sources = {
-        name: condition(f"sources.{name}", _of_source(state, name in file.sources, name in forgetting))
-        for name, state in source_states.items()
-    }
+    sources = {}
+    for name, state in source_states.items():
+        told = {outcome.error for outcome in outcomes.get(f"sources.{name}", ())}
+        sources[name] = condition(f"sources.{name}", _of_source(state, name in file.sources, name in forgetting, told))
     directories = {
         name: condition(f"directories.{name}", _of_directory(directory_states.get(name), file.directories.get(name)))
         for name in dict.fromkeys([*file.directories, *directory_states])
@@ -98,7 +98,11 @@ def last_complete(state: SourceState, section: Section | None) -> int | None:
     """When a run last read all of the source, and so found its deletes."""
     if section and section.type == "push":  # its change feed tells of everything
         return state.last_good
-    if section and state.last_complete is None and not has_feed(section.extension, section.settings):
+    if (
+        section
+        and state.last_complete is None
+        and not (state.problems or has_feed(section.extension, section.settings))
+    ):
         return state.last_good  # in a ledger that has not told the two apart yet
     return state.last_complete
 
@@ -113,7 +117,8 @@ def _outcomes(components: Components) -> dict[str, list[Outcome]]:
         outcomes = stored.by_place()
         for place in free:
             if dead := begun.get(place):
-                outcomes[place] = [dead, *(one for one in outcomes.get(place, []) if one.kind != dead.kind)]
+                others = [one for one in outcomes.get(place, []) if one.kind != dead.kind or one.status == "failed"]
+                outcomes[place] = [dead, *others]
     with_feed = {one.place for one in components.file.sources.values() if has_feed(one.extension, one.settings)}
     if with_feed:
         with_feed.add(TARGET)
@@ -160,7 +165,8 @@ def _of_follower(live: LiveStatus | None) -> list[Concern]:
     return [Concern("partial", f"its changes arrive late: {live.reason}")]
 
 
-def _of_source(state: SourceState, is_in_job: bool, is_forgetting: bool) -> list[Concern]:
+def _of_source(state: SourceState, is_in_job: bool, is_forgetting: bool, told: set[str | None]) -> list[Concern]:
+    """`told` has the errors of its runs."""
     summary, reasons = state.summary, []
     if not is_in_job:
         reasons.append("it has left the job, and its documents are still in the index")
@@ -170,7 +176,7 @@ def _of_source(state: SourceState, is_in_job: bool, is_forgetting: bool) -> list
         reasons.append(f"{counted(summary.held, 'delete waits', 'deletes wait')} for approval")
     if failed := summary.failed + summary.unmapped:
         reasons.append(f"{counted(failed, 'document')} failed")
-    if is_in_job and any(problem.scope for problem in state.all_problems):
+    if is_in_job and any(problem.reason not in told for problem in state.all_problems):
         reasons.append("not all of it could be read")
     return [Concern("partial", reason) for reason in reasons]
 
@@ -186,6 +192,6 @@ def _of_directory(state: DirectoryState | None, section: Section | None) -> list
     return [Concern("partial", reason) for reason in reasons]
 
 
-def _may_have_documents(state: SourceState) -> bool:
+def may_have_documents(state: SourceState) -> bool:
     """A marker shows that something was sent, even if the run died before it wrote its summary."""
     return bool(state.summary.documents or state.summary.pending or (state.marker and not state.census))

@@ -44,7 +44,7 @@ def locate(components: Components, source: str, ledger: SourceLedger | None, typ
     def first_known(ids: list[str]) -> str | None:
         ids = [id for id in ids if not id_fault(id)]
         items = ledger.get(ids) if ledger else {}
-        return next((id for id in ids if id in items or forgotten.holds(id)), None)
+        return next((id for id in ids if id in items or forgotten.holds_member(id, "")), None)
 
     text = _unwrapped(typed)
     if known := first_known([typed, text]):

@@ -127,7 +127,8 @@ def status(components: Components, names: Sequence[str], held_ids: int) -> JobSt
 def failures(components: Components, names: Sequence[str]) -> Iterator[Failure]:
     for name, ledger in _ledgers(components, names).items():
         if ledger:
-            yield from (Failure(name, None, problem.reason, problem.scope) for problem in ledger.state.all_problems)
+            problems = ledger.state.all_problems if name in components.file.sources else ()
+            yield from (Failure(name, None, problem.reason, problem.scope) for problem in problems)
             advice = repeat_advice(components.file.sources[name].type) if name in components.file.sources else ""
             for item in (item for page in ledger.pages("failed") for item in page):
                 yield Failure(name, item.id, state_and_reason(item)[1] + (advice if item.repeats else ""), item.scope)

@@ -40,7 +40,7 @@ class TargetProbe:
             return self._fault or "it does not answer"
         return self._fault
 
-    def forget(self) -> None:
+    def invalidate(self) -> None:
         """After something that may have mended the target, or replaced it."""
         self._answered = -math.inf
 

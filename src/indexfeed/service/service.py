@@ -183,7 +183,7 @@ class Service:
         is_unfinished = status in ("failed", "stopped") or report.narrowed_only
         if run.request.trigger == "push" and is_unfinished:  # the pushes were acknowledged, so retry them
             self._follow_ups.pushed_to(run.names[0], _PUSH_RETRY_SECONDS)
-        self.target_probe.forget()
+        self.target_probe.invalidate()
         self.following.run_ended(run.record.sources)
         self._ocr.run_ended(run.request, report)
         self.vectors.run_ended(run.request.options)

@@ -18,6 +18,7 @@ from indexfeed.job.file.inputs import SettingsWatch
 from indexfeed.job.identity.earlier_access import earlier_settings
 from indexfeed.job.identity.notices import access_notices, unknown_groups, unmapped_notices
 from indexfeed.job.identity.stated_access import access_refusal, access_settings
+from indexfeed.job.origin import identity_of
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.ledger.items.source_state import AccessSettings
 from indexfeed.ledger.live.inbox import Inbox
@@ -118,7 +119,8 @@ class SourceRun:
     def forget(self) -> list[str]:
         """Only delete what has been forgotten. Returns the ids that the ledger has of that."""
         self._target.prepare()
-        recover(self._ledger, self._target)
+        if not self._options.rebuild:
+            recover(self._ledger, self._target)
         return self._delete_forgotten()
 
     def _delete_forgotten(self) -> list[str]:
@@ -166,6 +168,9 @@ class SourceRun:
     def _sync(self, source: Source[Any]) -> None:
         ledger, aliasing = self._ledger, self._components.aliasing(self._name)
         had_documents = ledger.census().documents > 0
+        identity = identity_of(self._components.file, self._components.home, self._name)
+        self._components.home.forgotten.follow(identity)
+        ledger.update(origin=identity.origin)
         resolver = self._resolver(source)
         context = None
         with self._delivering(resolver) as (delivery, tally), self._applying_hints:
@@ -408,7 +413,16 @@ class SourceRun:
     def _delivering(self, resolver: Resolver | None) -> Iterator[tuple[Delivery, Tally]]:
         ledger, target, job = self._ledger, self._target, self._components.settings
         guard = self._cluster.moment if self._cluster else None
-        sender = Sender(ledger, target, resolver, self._options.rebuild, job.completion_timeout, self._stopwatch, guard)
+        sender = Sender(
+            ledger,
+            target,
+            resolver,
+            self._options.rebuild,
+            job.completion_timeout,
+            self._stopwatch,
+            guard,
+            self._components.forgotten(self._name),
+        )
         delivery = Delivery(
             ledger, target, sender, job.workers, job.commit_interval, self._control, overtaking=self._overtaking
         )
@@ -438,7 +452,7 @@ class SourceRun:
         last_good, last_complete = ledger.state.last_good, ledger.state.last_complete
         if read_to_its_end:
             last_good = steps.now()
-            if self._options.kind == "complete":
+            if self._options.kind == "complete" and self.is_listed:
                 last_complete = last_good
         ledger.update(last_good=last_good, last_complete=last_complete, census=ledger.census())
 

@@ -59,9 +59,14 @@ def require_known_groups(components: Components) -> None:
     states, source_ledgers = components.ledger.memberships.states(), components.ledger.sources()
     for directory, section in components.file.directories.items():
         if directory not in states:
+            outcome = components.ledger.history.outcomes().get(section.place)
+            remedy = (
+                f"its last run failed: {outcome.error}"
+                if outcome and outcome.error
+                else "run a sync (`indexfeed sync`)"
+            )
             raise LedgerError(
-                f'the directory "{directory}" has not been synced yet, so nobody\'s groups are known; '
-                "run a sync (`indexfeed sync`)"
+                f'the directory "{directory}" has not been synced yet, so nobody\'s groups are known; {remedy}'
             )
         state = states[directory]
         _require_present_names(components, directory, section, state.aliasing, state.authority)

@@ -265,8 +265,10 @@ class SourceLedger:
 
     def ids_within(self, id: str) -> list[str]:
         """The id, if there is an item of it in any state, and those of its members."""
-        is_member = (_c.id >= id + MEMBER_MARK) & (_c.id < id + MEMBER_MARK[:-1] + chr(ord(MEMBER_MARK[-1]) + 1))
-        return [*self.get([id]), *(member for page in self._pages([_c.id], is_member) for (member,) in page)]
+        begins_alike = (_c.id >= id + MEMBER_MARK) & (_c.id < id + MEMBER_MARK[:-1] + chr(ord(MEMBER_MARK[-1]) + 1))
+        rows = (row for page in self._pages([_c.id, _c.parent], begins_alike) for row in page)
+        # An entry's own id may look like a member's, as that of a web page with `#!/` does.
+        return [*self.get([id]), *(member for member, parent in rows if parent and len(parent) <= len(id))]
 
     def held_after(self, id: str, limit: int) -> list[Item]:
         """The next items whose deletes are held, in the order of their ids."""

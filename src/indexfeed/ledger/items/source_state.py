@@ -74,6 +74,8 @@ class SourceState(msgspec.Struct):
     """Those that were installed, each with its version. No settled document has been read by another."""
     ocr_limits: str = ""
     """The time and memory that OCR had for a page."""
+    origin: str | None = None
+    """Stands for what it reads. That is remembered for when it has left the job."""
     full_unfinished: bool = False
     released_acls: int = 0
     """How many items have lost an ACL since those that none uses were last forgotten."""

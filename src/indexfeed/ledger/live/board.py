@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Callable
 
 import msgspec
 
@@ -80,6 +81,18 @@ class LiveBoard:
                 self._passes.remove([place])
             elif wanted:
                 self._store(place, WantedPass(wanted.next_since or wanted.since, wanted.reason, wanted.token))
+
+    def edit_reasons(self, place: str, edit: Callable[[str], str]) -> None:
+        with self._database.write():
+            if state := self.states().get(place):
+                state.error, state.unwatched = (
+                    state.error and edit(state.error),
+                    state.unwatched and edit(state.unwatched),
+                )
+                self.publish(place, state)
+            if wanted := self.wanted_passes().get(place):
+                wanted.reason = edit(wanted.reason)
+                self._store(place, wanted)
 
     def _store(self, place: str, wanted: WantedPass) -> None:
         self._passes.put({place: msgspec.json.encode(wanted).decode()})

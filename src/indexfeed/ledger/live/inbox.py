@@ -78,6 +78,13 @@ class Inbox:
     def remove(self, done: Sequence[Chunk]) -> None:
         self.put((), done)
 
+    def remove_ids(self, ids: Container[str]) -> None:
+        for stage in self._stages:
+            for chunk in self.filled(self.heads(stage, most=None)):
+                rest = [id for id in chunk.ids if id not in ids]
+                if len(rest) < len(chunk.ids):
+                    self.put([chunk._replace(ids=rest)] if rest else [], instead_of=[chunk])
+
     def heads(self, stage: Stage, besides: Container[str] = (), most: int | None = _CHUNKS_AT_ONCE) -> list[Chunk]:
         """The first chunks in order, without their ids."""
         return [_head(name, stage) for name in self._stages[stage].names(most) if name not in besides]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 FORGOTTEN = "it was forgotten"
 
@@ -12,8 +12,10 @@ class Forgotten(Protocol):
 
     def __bool__(self) -> bool: ...
 
-    def holds(self, id: str) -> bool:
-        """Also for the members of a forgotten document."""
+    def holds(self, id: str) -> bool: ...
+
+    def holds_member(self, id: str, entry_id: str) -> bool:
+        """Whether this member of that entry is forgotten, or anything that it is in."""
 
     def refresh(self) -> None:
         """Takes in what other processes have forgotten meanwhile."""
@@ -29,11 +31,22 @@ class NoneForgotten:
     def holds(self, id: str) -> bool:
         return False
 
+    def holds_member(self, id: str, entry_id: str) -> bool:
+        return False
+
     def refresh(self) -> None:
         pass
 
     def note_found(self) -> None:
         pass
+
+
+@runtime_checkable
+class Addressed(Protocol):
+    """For the settings of a source whose ids can be made into whole paths or URLs."""
+
+    def address_of(self, id: str) -> str | None:
+        """The same text for the same document, whichever source lists it, and under whatever id."""
 
 
 class StoresItems(ABC):

@@ -17,6 +17,7 @@ from indexfeed.job.file.inputs import InputFiles
 from indexfeed.job.file.job_file import JobFile, Section
 from indexfeed.ledger.live.board import FollowerState
 from indexfeed.ledger.live.inbox import Chunk, Inbox, chunks_of
+from indexfeed.model.contracts.forgetting import Forgotten, NoneForgotten
 from indexfeed.model.contracts.live import Changed, Followable, Hint, Untraced, Unwatched
 from indexfeed.model.errors import IndexfeedError, JobError, LedgerError, SourceError, describe, storable
 from indexfeed.model.secrecy import redact
@@ -155,6 +156,7 @@ class Follower:
 
     def _store(self, components: Components, inbox: Inbox, hints: Sequence[Hint]) -> None:
         place, chunks, reason = self.section.place, list[Chunk](), None
+        forgotten = components.forgotten(self.section.name) if hints and self._is_source else NoneForgotten()
         for hint in hints:
             if isinstance(hint, Unwatched) and hint.reason != self.state.unwatched:
                 log.warning("%s: %s, so it falls back to ordinary passes", place, hint.reason)
@@ -162,7 +164,7 @@ class Follower:
             elif isinstance(hint, Untraced):
                 reason = hint.reason
             elif isinstance(hint, Changed) and self._is_source and not why_no_look_up(self.section):
-                chunks += chunks_of(hint)
+                chunks += chunks_of(_without_forgotten(hint, forgotten))
             elif isinstance(hint, Changed):
                 reason = "it has changed"
         inbox.put(chunks)
@@ -254,3 +256,8 @@ def _start(work: Callable[[], None]) -> threading.Thread:
     thread = threading.Thread(target=work, daemon=True, name="indexfeed-follow")
     thread.start()
     return thread
+
+
+def _without_forgotten(hint: Changed, forgotten: Forgotten) -> Changed:
+    """So that the ledger does not get their names again."""
+    return replace(hint, ids=[id for id in hint.ids if not forgotten.holds(id)]) if forgotten else hint

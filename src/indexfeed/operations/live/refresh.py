@@ -11,6 +11,7 @@ from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.ledger.live.inbox import chunks_of
 from indexfeed.model.contracts.live import Changed
 from indexfeed.model.contracts.outcomes import containers_of, id_fault
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import IndexfeedError, JobError, SourceError, describe
 from indexfeed.model.report import Count, Report, SourceReport
 from indexfeed.operations.live.session import open_session, require_synced
@@ -48,7 +49,10 @@ def refresh(components: Components, name: str, ids: Sequence[str], control: Cont
         own.status, own.error, report.job_error = "failed", describe(error), isinstance(error, JobError)
         own.notes.append("the ids are kept, and the next sync reads them")
     else:
-        _count(own, ids, before, _items(ledger, ids))
+        forgotten = components.forgotten(name)
+        _count(own, [id for id in ids if not forgotten.holds(id)], before, _items(ledger, ids))
+        if kept_out := sum(map(forgotten.holds, ids)):
+            own.notes.append(f"{counted(kept_out, 'id was forgotten, and stays', 'ids were forgotten, and stay')} out")
     report.seconds = own.seconds = round(time.monotonic() - started, 3)
     report.add_up()
     return report
@@ -73,7 +77,8 @@ def submit(components: Components, name: str, ids: Sequence[str]) -> str:
     """Stores the ids for whoever writes the source next. Returns the request, for `Inbox.has`."""
     request, inbox = secrets.token_hex(8), components.ledger.inbox(name)
     inbox.error = None  # so that the caller sees only a new failure
-    inbox.put(chunks_of(Changed(ids), request))
+    forgotten = components.forgotten(name)
+    inbox.put(chunks_of(Changed([id for id in ids if not forgotten.holds(id)]), request))
     return request
 
 

@@ -25,7 +25,10 @@ def forget_page(request: Request, service: Served, source: Text = "", id: Text =
         names, ids, title, is_forgotten = list(dict.fromkeys([*components.file.sources, *ledgers])), [], None, False
         if source and not id_fault(id):
             components.file.require_sources([source], names)
-            ids = ledgers[source].ids_within(id) if source in ledgers else []
+            ledger = ledgers.get(source)
+            if id.strip() and not (ledger and ledger.get([id])):  # it was pasted with a space
+                id = id.strip()
+            ids = ledger.ids_within(id) if ledger else []
             hit = indexed(components, source, [id]).get(id)
             title, is_forgotten = hit and hit.title, components.forgotten(source).holds(id)
     found = {"source": source, "id": id, "title": title, "records": len(ids), "is_forgotten": is_forgotten}

@@ -20,7 +20,7 @@ from indexfeed.job.file.watched import WatchedJobFile
 from indexfeed.model.errors import describe, storable
 from indexfeed.model.report import Count, Report, VectorReport
 from indexfeed.operations.check import Check, check
-from indexfeed.operations.forget import Erased, erase
+from indexfeed.operations.erasing import Erased, erase
 from indexfeed.operations.live.followers import Followers
 from indexfeed.operations.live.refresh import apply_hints
 from indexfeed.operations.ocr import OcrReport, read_scans

@@ -11,7 +11,7 @@ import msgspec
 
 from indexfeed.ledger.history import RunRecord, RunState
 from indexfeed.model.errors import describe
-from indexfeed.model.report import Report
+from indexfeed.model.report import Report, SourceReport
 from indexfeed.query.runs import is_locked
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.refusals import Conflict, TooMany
@@ -242,7 +242,8 @@ class Dispatcher:
         if report and not report.interrupted:
             self._end(run, report)
         elif run.record.state == "stopped":
-            self._end(run, report or Report(interrupted=True))
+            unfinished = {name: SourceReport("failed") for name in run.record.sources}
+            self._end(run, report or Report(interrupted=True, sources=unfinished))
         elif refusal and not refusal.is_busy and not report:
             self._end(run, failure(run, refusal.error))
         elif run.is_halted or (refusal and refusal.is_busy):

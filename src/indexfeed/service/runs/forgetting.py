@@ -8,7 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from indexfeed.operations.forget import Erased, keep_out
+from indexfeed.operations.erasing import Erased
+from indexfeed.operations.forget import keep_out
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.runs.child import Child
 from indexfeed.sync.control.options import Options
@@ -66,10 +67,7 @@ class Forgetting:
                 return False
             self._due = time.monotonic() + _LOOK_SECONDS
             with self._job.components() as components:
-                forgotten = components.ledger.forgotten
-                for source in self._waiting:  # the last process may have finished it, without knowing these ids
-                    forgotten.note_unfinished(source)
-                if forgotten.unfinished():
+                if self._waiting or components.ledger.forgotten.unfinished():
                     self._child = Child("forget", components.file, Options(), ids=self._waiting)
                     self._given, self._waiting = self._waiting, {}
         return False

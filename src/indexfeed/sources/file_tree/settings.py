@@ -214,6 +214,10 @@ class TreeSettings(Filter, SourceSettings):
     def ids_are_paths(self) -> bool:
         return not any(attribute.key for attribute in self.attributes.values())
 
+    def address_of(self, id: str) -> str | None:
+        root, _, relative = ("", "", id) if "" in self.path else id.partition("/")
+        return f"{self.path[root].written().rstrip('/')}/{relative}" if root in self.path else None
+
     def locate(self, id: str) -> tuple[str, list[str]] | None:
         """The root that `id` would be in, and the names below that."""
         root, _, relative = ("", "", id) if "" in self.path else id.partition("/")

@@ -84,6 +84,9 @@ class WebSettings(WebClientSettings, SourceSettings):
     def is_open_to_all(self) -> bool:
         return not self.has_credentials([*self.seeds, *self.sitemaps])
 
+    def address_of(self, id: str) -> str:
+        return id
+
     def field_names(self) -> list[str]:
         names = [*_PAGE_VALUES, "data", *self.meta_tags, *self.response_headers]
         return names + [key for key in ("meta_tags", "response_headers") if "*" in getattr(self, key)]

@@ -15,6 +15,7 @@ from indexfeed.ledger.items.item import Item
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.access.acl import NOBODY, Acl
 from indexfeed.model.batches import pick
+from indexfeed.model.contracts.forgetting import FORGOTTEN, Forgotten, NoneForgotten
 from indexfeed.model.contracts.operations import Delete, SetAcl, Upserts, WriteBatch
 from indexfeed.model.contracts.target import Absent, Fault, Rejected, Repeated, Shareable, Target, WriteGuard
 from indexfeed.model.errors import LedgerError, TargetError, describe
@@ -49,6 +50,7 @@ class Sender:
         patience: float,
         stopwatch: Stopwatch,
         guard: WriteGuard | None = None,
+        forgotten: Forgotten | None = None,
     ) -> None:
         """Without a resolver, ACLs are left as they are unless the document is to be hidden."""
         self.released_acls = 0
@@ -56,6 +58,7 @@ class Sender:
         self.has_doubts = False
         """Whether the target may hold something that it should not, because it refused a write or did not confirm."""
         self._guard = guard
+        self._forgotten = NoneForgotten() if forgotten is None else forgotten
         self._stopwatch = stopwatch
         self._index_is_new = index_is_new
         self._patience = patience
@@ -69,6 +72,22 @@ class Sender:
 
     def send(self, batch: Steps, resend: bool = False) -> Iterator[Flight]:
         """With `resend`, a document is sent even if the target has the same content."""
+        yield from self._send(batch, resend)
+        if batch.ready.ids and (too_late := self._forgotten_meanwhile(batch)):
+            yield from self._send(Steps.of([steps.deleted(item, FORGOTTEN) for item in too_late]), resend=False)
+
+    def _forgotten_meanwhile(self, batch: Steps) -> list[Item]:
+        """It asks after the write, so that either this sees a `forget`, or that one's own delete follows the write."""
+        forgotten = self._forgotten
+        forgotten.refresh()
+        if not forgotten:
+            return []
+        ids = [item.id for item in batch.new_items if forgotten.holds_member(item.id, item.parent or item.id)]
+        if ids:
+            forgotten.note_found()
+        return [item for item in self._ledger.get(ids).values() if item.live]
+
+    def _send(self, batch: Steps, resend: bool) -> Iterator[Flight]:
         # A refused write is followed by at most one more, which narrows access to what stayed behind.
         for _ in range(2):
             batch, acls = self._resolve(batch)

@@ -103,7 +103,7 @@ class Work:
         """Without forgotten members, which get no item."""
         if not self._forgotten:
             return results
-        return [one for one in results if one.id == entry_id or not self._forgotten.holds(one.id)]
+        return [one for one in results if one.id == entry_id or not self._forgotten.holds_member(one.id, entry_id)]
 
     def _from_table(self, changes: Sequence[Change]) -> Steps | None:
         """For those of the entries that the source can give as columns."""

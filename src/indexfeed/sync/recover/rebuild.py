@@ -84,10 +84,12 @@ class Rebuild:
                 for name in names:
                     stack.enter_context(writing(components.ledger, name, self._control))
                 self._replay(names, copy, new)
+                self._delete_forgotten(copy, new)
                 _require_no_strangers(components, names)
                 old.give_way_to(new)
                 self._report.rebuilt = True
                 components.ledger.adopt(copy)
+                self._delete_forgotten(components.ledger, old)  # what was forgotten during the swap
                 for name in names:
                     components.ledger.renames.source_caught_up(name)
         finally:
@@ -165,6 +167,14 @@ class Rebuild:
             if worker.error:
                 raise _refusal(f'the latest changes of "{name}" could not be read: {describe(worker.error)}')
             replays.remove(heads)
+
+    def _delete_forgotten(self, ledger: Ledger, target: Target[Any]) -> None:
+        """A `forget` beside the rebuild has reached only the old index."""
+        real = self._components.ledger
+        for name in real.forgotten.unfinished().keys() & ledger.sources().keys():
+            with Components(self._components.file, ledger) as trial:
+                trial.target, trial.home = target, real
+                SourceRun(trial, name, Options((name,), rebuild=True), self._control, None, SourceReport()).forget()
 
     def _sync(self, trial: Components, name: str, report: SourceReport, full: bool) -> None:
         """An approval was used up on the old index. What is held now, nobody has seen."""

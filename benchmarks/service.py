@@ -58,7 +58,7 @@ PAGES = {
     "search, all, untrimmed": "/search?q=*",
     "a document": "/document?source=articles&id=7&as=user1",
     "exposure": "/exposure",
-    "exposure of a word": f"/exposure?q={WORDS[200]}",
+    "exposure of a word": f"/exposure?q={WORDS[0]}",
     "forgetting a document": "/forget?source=articles&id=7",
     "settings": "/settings",
     "a source's form": "/settings/form?place=sources.articles",
@@ -164,6 +164,11 @@ def measure(documents, rounds):
             http.request("POST", f"{url}/api/v1/plan")
             while http.request("GET", f"{url}/api/v1/plan").json()["state"] == "running":
                 time.sleep(0.5)
+            for query in ("", WORDS[0]):  # or the pages would only say that the report is being made
+                started = time.perf_counter()
+                report = http.request("GET", f"{url}/api/v1/exposure", fields={"q": query, "wait": 110})
+                require(report.status == 200, f"the exposure report answers {report.status}")
+                print(f"the first exposure report for {query!r} took {time.perf_counter() - started:.1f} s", flush=True)
             idle = time_pages(http, url, rounds)
             token = http.request("POST", f"{url}/api/v1/tokens", json={"name": "clients"}).json()["token"]
             stop, results = spawn.Event(), spawn.Queue()

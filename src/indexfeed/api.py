@@ -78,6 +78,8 @@ from indexfeed.operations.plan import plan
 from indexfeed.operations.repair import repair as repair_index
 from indexfeed.operations.vectors import add_vectors
 from indexfeed.query.explain import Explanation, explain
+from indexfeed.query.exposure.report import exposure
+from indexfeed.query.exposure.results import Exposure
 from indexfeed.query.search import Mode, filter_for, retrieve, search
 from indexfeed.sync.control.options import Control, Options
 from indexfeed.sync.recover.verify import Verification, verify
@@ -193,6 +195,11 @@ class Job:
                 return verify(components, sources, Control())
             with open_cluster(components) as cluster:
                 return repair_index(components, sources, Control(), cluster)
+
+    def exposure(self, query: str = "", *, sources: Sequence[str] = (), limit: int = 20) -> Exposure:
+        """The documents and folders that the most people can read. With a query, among all of its hits."""
+        with open_components(self._file) as components:
+            return exposure(components, query, sources, limit)
 
     def forget(self, source: str, *ids: str, anyway: bool = False) -> Erased:
         """Erases these documents, and keeps them out. It waits for a run of the source to end."""

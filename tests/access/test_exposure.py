@@ -88,7 +88,7 @@ def test_counts_are_those_of_access_and_of_real_searches(site, seed, monkeypatch
 
     listed, order = {one.id: one.readers for one in report.documents}, []
     with components_of(site) as components:
-        accesses = {f"d{number:02}": document_access(components, "s", f"d{number:02}", 0) for number in range(90)}
+        accesses = {f"d{number:02}": document_access(components, "s", f"d{number:02}", 99) for number in range(90)}
         names = {*components.ledger.memberships.users(), *USERS, "user:renamed"}
         everybody = [name.removeprefix("user:") for name, _ in people(components.ledger.memberships, iter(names))]
     for id, access in accesses.items():
@@ -101,6 +101,7 @@ def test_counts_are_those_of_access_and_of_real_searches(site, seed, monkeypatch
     job = site.load()
     finds = {name: {hit.id for hit in job.search("*", user=name, limit=99).hits} for name in [*everybody, "stranger"]}
     assert {id for id, readers in listed.items() if readers.public} == finds["stranger"]
+    assert {hit.id for hit in job.search("*", limit=99).hits} == finds["stranger"]
     for id, readers in listed.items():
         assert readers.public or readers.people == sum(id in found for found in finds.values()), id
         order.append((readers.public, -readers.denied if readers.public else readers.people))

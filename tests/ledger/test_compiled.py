@@ -30,7 +30,7 @@ from indexfeed.ledger.db.dialects import SERVERS
 from indexfeed.ledger.db.locks import lock_rows
 from indexfeed.ledger.db.tables import items
 from indexfeed.ledger.identity import memberships
-from indexfeed.ledger.items import acl_store, source_ledger
+from indexfeed.ledger.items import acl_store, similar_ids, source_ledger, spread
 from indexfeed.ledger.items.census import Baseline
 from indexfeed.ledger.items.item import Item
 from indexfeed.ledger.ledger import open_ledger
@@ -92,6 +92,7 @@ def use_everything(ledger):
         ledger.history.note_stall(1, "why"), ledger.history.stalls(), ledger.history.outcomes()
         (
             list(book.similar.named("a")),
+            list(book.spread.pages()),
             book.acls.users(),
             book.ids_within("1"),
             list(book.all_ids()),
@@ -139,6 +140,8 @@ def test_recording_leaves_out_nothing_that_uses_the_database(recording):
         key_values.KeyValueStore,
         memberships.Memberships,
         source_ledger.SourceLedger,
+        similar_ids.SimilarIds,
+        spread.AclSpread,
     )
     functions = [f for part in parts for _, f in inspect.getmembers(part, inspect.isfunction)]
     functions = [f for f in functions if "connection" in f.__code__.co_varnames + f.__code__.co_cellvars]

@@ -172,6 +172,7 @@ def test_directory_that_is_down_and_an_index_that_is_lost_are_failures(shop, ser
     assert '<strong class="failed">2</strong>' in service.request("GET", "/").data.decode()
     assert metric(service, "target_up") == 0
     assert "the index has lost the documents of articles" in shop.run("status").stdout
+    assert [shop.json("access", "articles", "1")[key] for key in ("state", "total")] == ["pending", 0]
     service.sync()
     assert service.get("target")["health"] == "ok"
 

@@ -20,7 +20,8 @@ def access(
 ) -> int:
     """Say what a user can see, or who can see a document."""
     from indexfeed.job.identity.reader import find_reader
-    from indexfeed.query.access import UserAccess, document_access, user_access
+    from indexfeed.query.access import UserAccess, explained_access, user_access
+    from indexfeed.query.explain import explain
 
     if id is None and name.lower().startswith("group:"):
         raise JobError("access takes a user, not a group")
@@ -29,7 +30,7 @@ def access(
         if id is None:
             found = user_access(components, find_reader(components, name.removeprefix("user:")), limit)
         else:
-            found = document_access(components, name, id, limit)
+            found = explained_access(components, name, id, explain(components, name, id), limit)
         if id is None and name in components.file.sources:
             output.notice(f"{name} is treated as a user name; to ask about a document of that source, add its id")
     if call.json:

@@ -3,6 +3,7 @@
 from itertools import chain, islice
 
 import msgspec
+from msgspec.structs import replace
 
 from indexfeed.job.components import Components
 from indexfeed.job.identity.people import edges_below, people
@@ -13,7 +14,7 @@ from indexfeed.model.access.edge import login_of
 from indexfeed.model.access.gates import PUBLIC
 from indexfeed.model.access.reader import Reader, graph_of, reader_in, shown
 from indexfeed.query.access_path import AccessExplainer
-from indexfeed.query.explain import State, look_up
+from indexfeed.query.explain import Explanation, State, look_up
 
 
 class Visible(msgspec.Struct):
@@ -93,6 +94,17 @@ def document_access(components: Components, source: str, id: str, limit: int) ->
         for side in (True, False)
     )
     return result
+
+
+def explained_access(
+    components: Components, source: str, id: str, explanation: Explanation, limit: int
+) -> DocumentAccess:
+    """As `document_access`, with what `explain` has learnt from the target. Nobody sees a document that it has lost."""
+    access = DocumentAccess(explanation.state, explanation.reason)
+    if explanation.finding in ("lost", "altered"):
+        return access
+    found = document_access(components, source, explanation.id or id, limit)
+    return replace(found, state=access.state, reason=access.reason)
 
 
 def _visible(ledger: SourceLedger, reader: Reader, limit: int) -> Visible:

@@ -31,7 +31,8 @@ class Reader:
     def path(self, principal: str) -> list[Edge]:
         """From the user to `principal`."""
         path: list[Edge] = []
-        while edge := self.allowing.get(principal) or self.barred.get(principal):
+        login = self.user and login_of(self.user)  # former names can lead in a circle, back to it
+        while principal != login and (edge := self.allowing.get(principal) or self.barred.get(principal)):
             path.insert(0, edge)
             principal = edge.member
         return path

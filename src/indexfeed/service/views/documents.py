@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from indexfeed.job.components import Components
 from indexfeed.job.identity.reader import choose_reader
@@ -12,7 +11,7 @@ from indexfeed.model.contracts.outcomes import id_fault
 from indexfeed.model.contracts.search import Exactly, Hit, Search
 from indexfeed.model.contracts.target import Searchable
 from indexfeed.model.errors import IndexfeedError, LedgerError, describe
-from indexfeed.query.access import DocumentAccess, document_access
+from indexfeed.query.access import DocumentAccess, explained_access
 from indexfeed.query.explain import Explanation, explain
 from indexfeed.service.service import Service
 
@@ -45,9 +44,7 @@ def document_view(service: Service, source: str, id: str, user: str | None) -> D
             view.hit = indexed(components, source, [view.id]).get(view.id)
         try:
             if explanation.allow is not None and not explanation.finding:
-                access = replace(
-                    document_access(components, source, view.id, _PEOPLE), state=access.state, reason=access.reason
-                )
+                access = explained_access(components, source, id, explanation, _PEOPLE)
             view.access = access
         except LedgerError as error:
             view.access_error = describe(error)

@@ -1,6 +1,5 @@
 """Routes for searching, explaining, pushing and refreshing documents."""
 
-import asyncio
 import time
 from typing import Annotated, Any
 
@@ -16,6 +15,7 @@ from indexfeed.model.errors import JobError, LedgerError, suggest
 from indexfeed.operations.live.refresh import MAX_IDS, entry_ids, submit
 from indexfeed.query.search import MAX_LIMIT, MAX_OFFSET, MAX_PASSAGES, Mode, filter_for, retrieve, search
 from indexfeed.service.api.answers import answer, gives
+from indexfeed.service.api.waiting import wait_for
 from indexfeed.service.inputs import Body, Served, Text
 from indexfeed.service.refusals import Forbidden, NotFound, TooMany
 from indexfeed.service.runs import pushing
@@ -27,7 +27,6 @@ from indexfeed.sources.push.pushed import Push
 router = APIRouter(tags=["documents"])
 User = Annotated[Text | None, Query(alias="as", description="A user's name after aliasing. By default, anonymous.")]
 Everything = Annotated[bool, Query(description="Ignore permissions. For operators only.")]
-_LOOK_SECONDS = 0.1
 _MOST_WAITING = 10_000
 
 
@@ -99,10 +98,8 @@ async def push(
     deadline = time.monotonic() + wait
     position = await run_in_threadpool(pushing.store, service.job.file, name, body)
     service.pushed_to(name)
-    while time.monotonic() < deadline and not service.closing.is_set():
-        await asyncio.sleep(_LOOK_SECONDS)
-        if receipt := await run_in_threadpool(_delivered, service, name, body, position):
-            return answer(receipt)
+    if receipt := await wait_for(service, lambda: _delivered(service, name, body, position), deadline):
+        return answer(receipt)
     return answer(pushing.Receipt("stored", len(body.documents), len(body.deletes)), 202)
 
 
@@ -126,13 +123,10 @@ async def refresh(
     """Reads these items from the source again. The status is 200 once the index has them, and otherwise 202."""
     deadline = time.monotonic() + wait
     request = await run_in_threadpool(_ask_for, service, name, body.ids)
-    error = None
-    while time.monotonic() < deadline and not error and not service.closing.is_set():
-        await asyncio.sleep(_LOOK_SECONDS)
-        is_waiting, error = await run_in_threadpool(_waiting, service, name, request)
-        if not is_waiting:
-            return answer(Refreshed("indexed", len(body.ids)))
-    return answer(Refreshed("stored", len(body.ids), error), 202)
+    count = len(body.ids)
+    refreshed = await wait_for(service, lambda: _refreshed(service, name, request, count), deadline)
+    refreshed = refreshed or Refreshed("stored", count)
+    return answer(refreshed, 200 if refreshed.status == "indexed" else 202)
 
 
 def _ask_for(service: Service, name: str, ids: list[str]) -> str:
@@ -147,11 +141,14 @@ def _ask_for(service: Service, name: str, ids: list[str]) -> str:
     return request
 
 
-def _waiting(service: Service, name: str, request: str) -> tuple[bool, str | None]:
-    """Whether the request still waits, and any reason."""
+def _refreshed(service: Service, name: str, request: str, count: int) -> Refreshed | None:
+    """None while the request waits, and nothing has failed."""
     with service.job.components() as components:
         inbox = components.ledger.inbox(name)
-        return inbox.has(request), inbox.error
+        if not inbox.has(request):
+            return Refreshed("indexed", count)
+        error = inbox.error
+    return Refreshed("stored", count, error) if error else None
 
 
 def _delivered(service: Service, name: str, body: Push, position: str) -> pushing.Receipt | None:

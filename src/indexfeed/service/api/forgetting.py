@@ -1,6 +1,5 @@
 """The route that erases documents and keeps them out."""
 
-import asyncio
 import time
 from typing import Annotated
 
@@ -10,10 +9,9 @@ from starlette.concurrency import run_in_threadpool
 
 from indexfeed.operations.forget import MAX_IDS
 from indexfeed.service.api.answers import answer, gives
+from indexfeed.service.api.waiting import wait_for
 from indexfeed.service.inputs import Body, Served, Text
 from indexfeed.service.runs.forgetting import ForgetView
-
-_LOOK_SECONDS = 0.2
 
 router = APIRouter(tags=["operating"])
 
@@ -35,11 +33,13 @@ async def forget(
     deadline = time.monotonic() + wait
     await run_in_threadpool(service.forgetting.ask, name, body.ids, body.anyway)
     service.dispatcher.wake.set()
-    while (view := await run_in_threadpool(service.forgetting.view)).status != "erased":
-        if view.error or time.monotonic() >= deadline or service.closing.is_set():
-            return answer(view, 202)
-        await asyncio.sleep(_LOOK_SECONDS)
-    return answer(view)
+
+    def ended() -> ForgetView | None:
+        view = service.forgetting.view()
+        return view if view.status == "erased" or view.error else None
+
+    view = await wait_for(service, ended, deadline) or await run_in_threadpool(service.forgetting.view)
+    return answer(view, 200 if view.status == "erased" else 202)
 
 
 @router.get("/api/v1/forget", **gives(ForgetView))

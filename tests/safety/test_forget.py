@@ -13,7 +13,10 @@ import tantivy
 from indexfeed import Job
 from indexfeed.job.components import open_components
 from indexfeed.job.file.job_file import JobFile
+from indexfeed.job.origin import identity_of
 from indexfeed.operations.forget import keep_out
+from indexfeed.service.runs import pushing
+from indexfeed.sources.push.pushed import Push
 from indexfeed.targets.local import generations
 from tests import scans
 from tests.conftest import need
@@ -280,3 +283,55 @@ def test_failures_that_are_about_something_else_keep_their_text(shop):
     shop.run("sync")
     shop.json("forget", "articles", "1000")
     assert "no such table: 1000" in shop.json("status")["sources"]["other"]["concerns"][0]["error"]
+
+
+def test_source_that_has_parted_from_its_twin_forgets_alone(shop):
+    shop.stock().sql("CREATE TABLE invoice AS SELECT * FROM article")
+    shop.json("sync")
+    shop.json("forget", "articles", "1")
+    shop.job["sources"]["invoices"] = invoices = dict(shop.source)
+    shop.json("sync")
+    invoices["query"] = "SELECT * FROM invoice"
+    shop.json("sync")
+    assert shop.json("forget", "invoices", "2")["notes"] == []
+    assert shop.json("sync", "--full", "articles")["updated"] == 2
+
+
+def test_origin_has_the_account_and_not_its_password(shop):
+    def origin(url):
+        shop.source["url"] = url
+        return identity_of(JobFile(shop.write()), None, "articles").origin
+
+    assert origin("postgresql://uk:a@db/shop") == origin("postgresql://uk@db/shop") != origin("postgresql://de@db/shop")
+
+
+def test_file_goes_from_the_source_that_its_source_has_replaced(files):
+    files.job["sources"] = {"hr": {"type": "files", "path": "docs/hr"}}
+    files.sync(status=3)
+    assert files.json("forget", "hr", f"{NAME}.txt")["documents"] == 2 and traces(files, NAME, WORD) == []
+
+
+def test_undo_in_one_source_lets_a_member_back_into_all(share):
+    share.put("hr/a.zip", zipped({"b.txt": WORD}))
+    share.job["sources"]["hr"] = {"type": "files", "path": "docs/hr"}
+    share.sync()
+    share.json("forget", "docs", "hr/a.zip!/b.txt")
+    share.json("forget", "hr", "a.zip!/b.txt", "--undo")
+    share.sync()
+    assert share.ids(query=WORD) == ["a.zip!/b.txt", "hr/a.zip!/b.txt"]
+
+
+def test_pushed_id_stays_out_of_its_renamed_source(shop):
+    def push(name, *ids):
+        pushing.store(JobFile(shop.write()), name, Push(documents=[{"id": id, "content": WORD} for id in ids]))
+
+    shop.job["sources"] = {"notes": {"type": "push", "acl": "public"}}
+    push("notes", NAME, "b", "c")
+    shop.json("sync")
+    shop.json("forget", "notes", NAME)
+    pushed = shop.folder / ".indexfeed/pushed"
+    (pushed / "notes.sqlite").rename(pushed / "memos.sqlite")
+    shop.job["sources"] = {"memos": {"type": "push", "acl": "public"}}
+    push("memos", NAME)
+    assert shop.json("sync", "memos")["added"] == 2
+    assert shop.json("forget", "memos", "b")["documents"] == 2

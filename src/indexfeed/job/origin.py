@@ -1,26 +1,42 @@
 """Tells what a source reads, whatever it is called."""
 
 import re
+from collections.abc import Sequence
 
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.ledger.forgotten import SourceIdentity
 from indexfeed.ledger.ledger import Ledger
 from indexfeed.model.contracts.forgetting import Addressed
 from indexfeed.model.digest import digest
+from indexfeed.model.errors import escaped
+from indexfeed.sources.push.inbox import Inbox
 
-_PLACES = ("connection", "url", "urls", "path", "paths", "seeds", "sitemaps", "table", "query", "query_file", "id")
-_SECRETS = re.compile(r"(?<=//)[^/@]*@|(?i:[?&;][\w-]*(?:password|pwd|token|key|secret)=[^&;']*)")
+# The account is among them, since it can decide which schema or which rows a query reads.
+_PLACES = ("connection", "url", "urls", "username", "path", "seeds", "sitemaps", "query", "query_file", "id")
+_SECRETS = re.compile(r":[^:/@]*(?=@)|(?i:[?&;][\w-]*(?:password|pwd|token|key|secret)=[^&;']*)")
 
 
 def identity_of(file: JobFile, ledger: Ledger, name: str) -> SourceIdentity:
-    """A source that has left the job has the origin of its last run."""
+    """A source that has left the job has that of its last run."""
     section = file.sources.get(name)
     if section is None:
-        source_ledger = ledger.sources().get(name)
-        return SourceIdentity(name, source_ledger.state.origin if source_ledger else None)
-    table, settings = file.settings.sources[name], section.settings
+        known = ledger.sources().get(name)
+        return SourceIdentity(name, known.state.origin, known.state.roots) if known else SourceIdentity(name)
+    if section.type == "push":
+        return SourceIdentity(name, Inbox(file.state_folder, name).identity())
+    table, roots = file.settings.sources[name], {}
     places = {key: _SECRETS.sub("", ascii(table[key])) for key in _PLACES if key in table}
-    has_addresses = isinstance(settings, Addressed) and not any(one.key for one in section.settings.attributes.values())
-    return SourceIdentity(
-        name, digest([section.type, places]) if places else None, settings.address_of if has_addresses else None
-    )
+    has_own_ids = any(attribute.key for attribute in section.settings.attributes.values())
+    if isinstance(section.settings, Addressed) and not has_own_ids:
+        roots = {start: escaped(root) for start, root in section.settings.address_roots().items()}
+    return SourceIdentity(name, digest([section.type, places]) if places else None, roots)
+
+
+def same_documents(file: JobFile, ledger: Ledger, source: str, ids: Sequence[str]) -> dict[str, list[str]]:
+    """The ids that these documents would have in each source that reads the same place, this one among them."""
+    own, found = identity_of(file, ledger, source), {source: list(ids)}
+    for name in ledger.sources().keys() - {source}:
+        other = identity_of(file, ledger, name)
+        if theirs := ids if own.origin and own.origin == other.origin else other.ids_at(own.addresses_of(ids)):
+            found[name] = list(theirs)
+    return found

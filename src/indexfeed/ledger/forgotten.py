@@ -1,8 +1,9 @@
 """The ids that are kept out for good. Each is stored as a salted hash, so the ledger cannot name them."""
 
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
+from types import MappingProxyType
 from typing import NamedTuple
 
 import msgspec
@@ -22,8 +23,16 @@ class SourceIdentity(NamedTuple):
     name: str
     origin: str | None = None
     """Stands for what it reads. Its ids mean the same in any source with this origin."""
-    address_of: Callable[[str], str | None] | None = None
-    """For a source whose documents have a whole path or a URL."""
+    roots: Mapping[str, str] = MappingProxyType({})
+    """If its documents have whole paths or URLs: for each beginning of an id, the beginning of that address."""
+
+    def addresses_of(self, ids: Iterable[str]) -> list[str]:
+        roots = self.roots.items()
+        return [root + id.removeprefix(start) for id in ids for start, root in roots if id.startswith(start)]
+
+    def ids_at(self, addresses: Iterable[str]) -> list[str]:
+        roots = self.roots.items()
+        return [start + one.removeprefix(root) for one in addresses for start, root in roots if one.startswith(root)]
 
 
 class ForgottenStore:
@@ -32,7 +41,7 @@ class ForgottenStore:
         self._salts = KeyValueStore(database, "forgotten", "salt")
         """For each salt, the names of its sources, each with its last origin."""
         self._hashes = KeyValueStore(database, "forgotten", "id")
-        """The salt of each hash."""
+        """The salt of each hash. An undone one stays without its salt, so that a restore does not bring it back."""
         self._facts = KeyValueStore(database, "forgotten", "fact")
         self._unfinished = KeyValueStore(database, "forgotten", "unfinished")
 
@@ -43,20 +52,18 @@ class ForgottenStore:
         ids = list(ids)
         with self._database.write():
             self._put(SourceIdentity(source.name, source.origin), ids)
-            if addresses := _addresses(source, ids):
+            if addresses := source.addresses_of(ids):
                 self._put(SourceIdentity(_ADDRESSES), addresses)
             self.note_unfinished(source.name)
 
-    def remove(self, source: SourceIdentity, id: str) -> bool:
-        """Returns whether that very id was forgotten."""
+    def remove(self, source: SourceIdentity, id: str) -> None:
         hashes = [_hashed(id, salt) for salt in self.salts(source)]
-        for address in _addresses(source, [id]):
+        for address in source.addresses_of([id]):
             hashes += [_hashed(address, salt) for salt in self.salts(SourceIdentity(_ADDRESSES))]
         with self._database.write():
-            found = self._hashes.some(hashes)
-            self._hashes.remove(list(found))
+            found = [hashed for hashed, salt in self._hashes.some(hashes).items() if salt]
+            self._hashes.put(dict.fromkeys(found, ""))
             self._facts.put({_VERSION: secrets.token_hex(8)})
-        return bool(found)
 
     def follow(self, source: SourceIdentity) -> None:
         """Notes the source's present name and origin, so that its ids stay out if one of them changes next."""
@@ -99,7 +106,8 @@ class ForgottenStore:
         return found
 
     def _put(self, source: SourceIdentity, texts: Iterable[str]) -> None:
-        salts = self.salts(source)
+        # Sources that shared an origin once may have parted since.
+        salts = {salt: owners for salt, owners in self.salts(source).items() if set(owners.values()) == {source.origin}}
         salt = next(iter(salts), secrets.token_hex(16))
         self._salts.put({salt: msgspec.json.encode(salts.get(salt, {}) | {source.name: source.origin}).decode()})
         self._hashes.put({_hashed(text, salt): salt for text in texts})
@@ -123,7 +131,7 @@ class ForgottenIds:
     def holds(self, id: str) -> bool:
         if _is_among(id, self._ids):
             return True
-        return bool(self._addresses) and any(_is_among(one, self._addresses) for one in _addresses(self._source, [id]))
+        return bool(self._addresses) and any(_is_among(one, self._addresses) for one in self._source.addresses_of([id]))
 
     def holds_member(self, id: str, entry_id: str) -> bool:
         inside_the_entry = [outer for outer in containers_of(id) if len(outer) >= len(entry_id)]
@@ -132,16 +140,12 @@ class ForgottenIds:
     def refresh(self) -> None:
         if (version := self._store.version()) != self._version:
             self._ids = self._store.hashes(self._source)
-            self._addresses = self._store.hashes(SourceIdentity(_ADDRESSES)) if self._source.address_of else {}
+            self._addresses = self._store.hashes(SourceIdentity(_ADDRESSES)) if self._source.roots else {}
             self._version = version
 
     def note_found(self) -> None:
         if self._source.name not in self._store.unfinished():
             self._store.note_unfinished(self._source.name)
-
-
-def _addresses(source: SourceIdentity, ids: Iterable[str]) -> list[str]:
-    return list(filter(None, map(source.address_of, ids))) if source.address_of else []
 
 
 def _is_among(text: str, hashes: dict[str, set[str]]) -> bool:

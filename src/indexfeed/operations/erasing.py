@@ -46,7 +46,7 @@ def erase(components: Components, control: Control, named: Mapping[str, Sequence
             _erase_from_source(components, name, named.get(name, ()), control, erased)
         if unfinished:
             _erase_ocr_and_vectors(components, control)
-            erased.notes += _clear_unused_files(components.file)
+            erased.notes += _clear_unused_files(components.file, ledger.path)
             if not ledger.erasing.compact():
                 erased.notes.append("the ledger's database server keeps deleted rows in its files, logs and backups")
             if not isinstance(components.target, KeepsTraces):
@@ -141,14 +141,16 @@ def _erase_ocr_and_vectors(components: Components, control: Control) -> None:
             _remove(folder)
 
 
-def _clear_unused_files(file: JobFile) -> list[str]:
-    """Those of an earlier target, and those that a restore has set aside. Returns notes."""
+def _clear_unused_files(file: JobFile, ledger: Path | None) -> list[str]:
+    """Those of an earlier target or ledger, and those that a restore has set aside. Returns notes."""
     state, notes = file.state_folder, []
     used = file.target.type, getattr(file.target.settings, "path", None) or None
     if (state / "index").is_dir() and used not in (("local", None), ("local", state / "index")):
         _remove(state / "index")
         notes.append("the local index of an earlier target was removed; a sync would fill it again")
     kept = [*state.glob("*.damaged*"), *state.glob("pushed/*.damaged*")]
+    if ledger is None or ledger.resolve() != (state / "ledger.sqlite").resolve():
+        kept += state.glob("ledger.sqlite")
     if used not in (("jsonl", None), ("jsonl", state / "operations.jsonl")):
         kept += state.glob("operations.jsonl")
     return notes + [f"{path} is not in use, and was left as it is; delete it" for path in sorted(kept)]

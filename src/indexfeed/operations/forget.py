@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 from indexfeed.job.components import Components, open_components
 from indexfeed.job.file.job_file import JobFile
-from indexfeed.job.origin import identity_of
+from indexfeed.job.origin import identity_of, same_documents
 from indexfeed.ledger.items.source_ledger import SourceLedger
 from indexfeed.model.contracts.forgetting import DropsAtOnce
 from indexfeed.model.contracts.outcomes import containers_of, id_fault
@@ -18,7 +18,6 @@ from indexfeed.operations.erasing import Erased, await_source, erase, is_busy
 from indexfeed.sources.push.inbox import Inbox
 from indexfeed.sync.control.locking import await_lock
 from indexfeed.sync.control.options import Control
-from indexfeed.sync.finish.forgetting import forgotten_ids
 
 MAX_IDS = 10_000
 
@@ -49,14 +48,14 @@ def keep_out(components: Components, source: str, ids: Sequence[str], anyway: bo
     _require_documents(components, source, ledger, [id for id in ids if id not in pushed], anyway)
     must_wait = is_busy(components, source) or bool(store.unfinished())
     store.add(identity_of(components.file, components.ledger, source), ids)
-    if must_wait and ledger:  # otherwise an ordinary delete follows at once, which leaves nothing to reconcile
-        _drop_beside_a_run(components, source, [one for id in ids for one in ledger.ids_within(id)])
-    notes = []
-    for name, other in components.ledger.sources().items():
-        if name != source and (copies := forgotten_ids(other, components.forgotten(name))):
+    ledgers, notes = components.ledger.sources(), []
+    for name, theirs in same_documents(components.file, components.ledger, source, ids).items():
+        known = [one for id in theirs for one in ledgers[name].ids_within(id)] if name in ledgers else []
+        if known and name != source:
             store.note_unfinished(name)
-            _drop_beside_a_run(components, name, copies)
             notes.append(f'the source "{name}" reads the same documents, so they are erased there too')
+        if must_wait or name != source:  # otherwise an ordinary delete follows at once, with nothing to reconcile
+            _drop_beside_a_run(components, name, known)
     if any(outer in pushed and outer not in ids for id in ids for outer in containers_of(id)):
         notes.append(
             "the pushed file that it is in is still stored whole; push that again without it, or forget it too"
@@ -70,17 +69,21 @@ def allow_again(file: JobFile, source: str, ids: Sequence[str], control: Control
         _source_ledger(components, source, ids)
         store = components.ledger.forgotten
         await_lock(components.ledger.lock_forgetting, locks, control)
-        await_source(components, source, locks, control)
+        affected = same_documents(file, components.ledger, source, ids)
+        for name in sorted(affected):
+            await_source(components, name, locks, control)
+        forgotten = components.forgotten(source)
+        for id in ids:
+            if not forgotten.holds(id):
+                raise JobError(f'{id!r:.200} is not a forgotten id of the source "{source}", so nothing was changed')
         with components.ledger.transaction():
-            for id in dict.fromkeys(ids):
-                if not store.remove(identity_of(file, components.ledger, source), id):
-                    raise JobError(
-                        f'{id!r:.200} is not a forgotten id of the source "{source}", so nothing was changed'
-                    )
-            for name, ledger in components.ledger.sources().items():
-                ledger.checksums.clear()  # in every source, as several may read it
-                if name == source:
-                    ledger.fetch_again([outer for id in ids for outer in containers_of(id)])
+            for name, theirs in affected.items():
+                identity = identity_of(file, components.ledger, name)
+                for id in theirs:
+                    store.remove(identity, id)
+                if ledger := components.ledger.sources().get(name):
+                    ledger.checksums.clear()
+                    ledger.fetch_again([outer for id in theirs for outer in containers_of(id)])
 
 
 def _require_documents(

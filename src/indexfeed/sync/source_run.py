@@ -170,7 +170,7 @@ class SourceRun:
         had_documents = ledger.census().documents > 0
         identity = identity_of(self._components.file, self._components.home, self._name)
         self._components.home.forgotten.follow(identity)
-        ledger.update(origin=identity.origin)
+        ledger.update(origin=identity.origin, roots=dict(identity.roots))
         resolver = self._resolver(source)
         context = None
         with self._delivering(resolver) as (delivery, tally), self._applying_hints:

@@ -75,7 +75,8 @@ class SourceState(msgspec.Struct):
     ocr_limits: str = ""
     """The time and memory that OCR had for a page."""
     origin: str | None = None
-    """Stands for what it reads. That is remembered for when it has left the job."""
+    roots: dict[str, str] = {}
+    """These two are those of its `SourceIdentity`. They are remembered for when it has left the job."""
     full_unfinished: bool = False
     released_acls: int = 0
     """How many items have lost an ACL since those that none uses were last forgotten."""

@@ -45,8 +45,8 @@ class NoneForgotten:
 class Addressed(Protocol):
     """For the settings of a source whose ids can be made into whole paths or URLs."""
 
-    def address_of(self, id: str) -> str | None:
-        """The same text for the same document, whichever source lists it, and under whatever id."""
+    def address_roots(self) -> dict[str, str]:
+        """For each beginning of an id, what it stands for in the address, which is the same in every source."""
 
 
 class StoresItems(ABC):

@@ -214,9 +214,8 @@ class TreeSettings(Filter, SourceSettings):
     def ids_are_paths(self) -> bool:
         return not any(attribute.key for attribute in self.attributes.values())
 
-    def address_of(self, id: str) -> str | None:
-        root, _, relative = ("", "", id) if "" in self.path else id.partition("/")
-        return f"{self.path[root].written().rstrip('/')}/{relative}" if root in self.path else None
+    def address_roots(self) -> dict[str, str]:
+        return {f"{name}/" if name else "": root.written().rstrip("/") + "/" for name, root in self.path.items()}
 
     def locate(self, id: str) -> tuple[str, list[str]] | None:
         """The root that `id` would be in, and the names below that."""

@@ -4,7 +4,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,6 +52,8 @@ class Inbox:
                 [(stamp, now, *item) for item in items],
             )
             [(last,)] = database.execute("SELECT max(sequence) FROM item")
+            if database.execute("PRAGMA application_id").fetchone() == (0,):
+                database.execute(f"PRAGMA application_id = {secrets.randbelow(2**31 - 1) + 1}")
             database.execute("INSERT INTO push VALUES (?, ?, ?)", (last, stamp, now))
             database.execute("DELETE FROM item WHERE version IS NULL AND moment < ?", (now - _DELETES_KEPT_SECONDS,))
             database.execute("DELETE FROM push WHERE moment < ?", (now - _DELETES_KEPT_SECONDS,))
@@ -67,6 +69,13 @@ class Inbox:
                 database.execute("COMMIT")
         if compact:
             self._read("VACUUM")
+
+    def identity(self) -> str | None:
+        """It stays with the file when that is renamed. None before the first push, or if the file is damaged."""
+        with suppress(SourceError):
+            for (number,) in self._read("PRAGMA application_id"):
+                return f"inbox {number}" if number else None
+        return None
 
     def position(self) -> str:
         rows = self._read("SELECT last || ':' || stamp FROM push ORDER BY last DESC LIMIT 1")

@@ -84,8 +84,8 @@ class WebSettings(WebClientSettings, SourceSettings):
     def is_open_to_all(self) -> bool:
         return not self.has_credentials([*self.seeds, *self.sitemaps])
 
-    def address_of(self, id: str) -> str:
-        return id
+    def address_roots(self) -> dict[str, str]:
+        return {"": ""}
 
     def field_names(self) -> list[str]:
         names = [*_PAGE_VALUES, "data", *self.meta_tags, *self.response_headers]

@@ -1,6 +1,7 @@
 """The exposure report counts the readers that searches have, and says why."""
 
 import random
+import shutil
 import time
 
 import pytest
@@ -9,9 +10,12 @@ from indexfeed import Acl, EmptyGroup, Membership, PartialGroup, by_id
 from indexfeed.job.components import open_components
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.job.identity.people import people
+from indexfeed.model.access.reader import Reader
 from indexfeed.model.errors import LedgerError
 from indexfeed.query.access import document_access
+from indexfeed.query.explain import explain
 from indexfeed.query.exposure import population, ranks
+from indexfeed.query.exposure.folders import FolderWalk
 from indexfeed.query.exposure.report import exposure
 from indexfeed.query.exposure.results import Share
 from tests.access.test_accounts import group, member, sid, user
@@ -101,7 +105,9 @@ def test_counts_are_those_of_access_and_of_real_searches(site, seed, monkeypatch
     job = site.load()
     finds = {name: {hit.id for hit in job.search("*", user=name, limit=99).hits} for name in [*everybody, "stranger"]}
     assert {id for id, readers in listed.items() if readers.public} == finds["stranger"]
-    assert {hit.id for hit in job.search("*", limit=99).hits} == finds["stranger"]
+    with components_of(site) as components:
+        explained = {id for id in finds["stranger"] if explain(components, "s", id, Reader()).visible}
+    assert {hit.id for hit in job.search("*", limit=99).hits} == explained
     for id, readers in listed.items():
         assert readers.public or readers.people == sum(id in found for found in finds.values()), id
         order.append((readers.public, -readers.denied if readers.public else readers.people))
@@ -200,13 +206,40 @@ def test_writes_that_the_target_has_not_confirmed_are_noted(site):
 def test_lost_index_and_lost_ledger_are_noted(site):
     site.put("a")
     site.sync()
-    index, ledger = site.back_up_index(), site.back_up_ledger()
+    index = site.back_up_index()
 
     site.restore_index()
-    assert "the index lacks 1 of the listed documents" in report_of(site).notes[0]
+    assert "the index lacks 1 of the listed documents" in report_of(site).notes[1]
 
     site.restore_index(index)
-    site.put("b")
-    site.sync()
-    site.restore_ledger(ledger)
+    site.restore_ledger()
     assert "1 hit is in the index but not in the ledger" in report_of(site, "about").notes[0]
+
+
+def test_one_open_file_in_a_subfolder_does_not_hide_its_folder():
+    found, public = [], ranks.OPEN_TO_ALL
+    walk = FolderWalk(lambda id, parent: (0, len(id)), found.append)
+    documents = {"hr/a": 822, "hr/b": 822, "hr/canteen/menu": 824, "it/a": public - 2, "it/b": public, "it/c": 2}
+    for id, rank in documents.items():
+        walk.add(id, None, rank, "")
+    walk.finish()
+    assert {one.prefix: (one.rank, one.exposed, one.total) for one in found} == {
+        "hr/canteen/": (824, 1, 1),
+        "hr/": (822, 2, 3),
+        "it/": (public, 2, 3),
+        "": (824, 1, 6),
+    }
+
+
+def test_older_index_gives_no_all_clear(shop):
+    shop.bulk(3).json("sync")
+    index = shop.folder / ".indexfeed/index"
+    shutil.copytree(index, shop.folder / "copy")
+    shop.source["acl"] = {"allow": ["user:ann"]}
+    shop.json("sync")
+    assert shop.json("exposure", "words", "--source", "articles", "--source", "articles")["notes"] == []
+    shutil.rmtree(index)
+    shutil.copytree(shop.folder / "copy", index)
+    assert "does not match the ledger" in shop.error("exposure", "words", status=1)
+    assert "does not match the ledger" in shop.json("exposure")["notes"][0]
+    assert shop.json("access", "articles", "1")["is_in_doubt"]

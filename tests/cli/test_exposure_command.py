@@ -134,9 +134,11 @@ def test_folder_is_as_open_as_its_most_open_document_and_says_how_many_are(share
         ("a/", None, 3, 4),
         ("a/b/", None, 2, 3),
         ("a/c/", None, 1, 1),
+        ("", 2, 3, 11),
         ("hr/box.zip!/", 2, 2, 3),
         ("a b/", 2, 1, 1),
         ("hr/box.zip!/in/", 1, 1, 1),
+        ("hr/", 1, 1, 4),
         ("x/y/z/", 1, 1, 1),
     ]
     assert folders(share.json("exposure", "salary")) == [("hr/box.zip!/", 2, 1, 2), ("hr/box.zip!/in/", 1, 1, 1)]

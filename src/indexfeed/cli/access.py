@@ -60,6 +60,8 @@ def _show_user(found: "UserAccess", limit: int) -> None:
 def _show_document(found: "DocumentAccess") -> None:
     output.line(f"  {found.reason}")
     output.line()
+    if found.is_in_doubt:
+        output.line("Who can see it in the index is not known. By the permissions that were last sent:")
     if found.public:
         output.line("Everybody can see it" + (", except:" if found.total_excluded else "."))
     else:

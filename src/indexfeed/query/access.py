@@ -53,6 +53,8 @@ class DocumentAccess(msgspec.Struct):
     total_excluded: int = 0
     """How many users cannot see it, among those that the ACL names directly or through a group."""
     excluded: list[Person] = msgspec.field(default_factory=list)
+    is_in_doubt: bool = False
+    """The above is what was sent, and the index may hold something else."""
 
 
 def user_access(components: Components, reader: Reader, limit: int) -> UserAccess:
@@ -100,11 +102,10 @@ def explained_access(
     components: Components, source: str, id: str, explanation: Explanation, limit: int
 ) -> DocumentAccess:
     """As `document_access`, with what `explain` has learnt from the target. Nobody sees a document that it has lost."""
-    access = DocumentAccess(explanation.state, explanation.reason)
-    if explanation.finding in ("lost", "altered"):
-        return access
+    if explanation.finding == "lost":
+        return DocumentAccess(explanation.state, explanation.reason)
     found = document_access(components, source, explanation.id or id, limit)
-    return replace(found, state=access.state, reason=access.reason)
+    return replace(found, state=explanation.state, reason=explanation.reason, is_in_doubt=explanation.is_in_doubt)
 
 
 def _visible(ledger: SourceLedger, reader: Reader, limit: int) -> Visible:

@@ -86,7 +86,10 @@ def explain(components: Components, source: str, id: str, reader: Reader | None 
             explanation.visible = reader.may_read(acl)
             explanation.access = chain.verdict(reader) if acl.allow else _why_nobody(item, explanation)
             explanation.chain = chain.steps(reader, before, components.resolver(source))
-            if explanation.visible and not Reader().may_read(acl):
+            if explanation.visible and reader.user is None and not acl.permits(reader.principals, ()):
+                explanation.visible, explanation.chain = False, None
+                explanation.access = "ordered entries or the folders above it decide, and those admit only a named user"
+            elif explanation.visible and not Reader().may_read(acl):
                 _add_account(components, reader, explanation)
     if reader:
         _allow_for_the_index(explanation)

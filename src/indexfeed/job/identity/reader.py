@@ -41,7 +41,7 @@ def choose_reader(components: Components, name: str | None, anonymous: bool) -> 
     if name is not None:
         return find_reader(components, name)
     if anonymous:
-        return Reader().with_derived(known_rules(components.ledger))
+        return Reader()
     return None
 
 

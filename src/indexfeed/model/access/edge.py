@@ -32,7 +32,7 @@ class Edge(NamedTuple):
 
 
 def login_of(user: str) -> str:
-    """Where a reader's way to their accounts starts. No edge leads there, so one account never leads to another."""
+    """Where a reader's way to their accounts starts. Only a former name leads there, and never an account."""
     name = user.removeprefix("user:")
     return LOGIN + (as_id(name) or name)
 

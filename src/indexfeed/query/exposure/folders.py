@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
 from indexfeed.job.file.job_file import Section
 from indexfeed.model.contracts.outcomes import MEMBER_MARK
-from indexfeed.query.exposure.ranks import CLOSED, Rank
+from indexfeed.query.exposure.ranks import CLOSED, OPEN_TO_ALL, Rank, is_public
 
 _URL = re.compile(r"([^/?#]*//[^/?#]*)[^?#]*")
 
@@ -43,26 +43,48 @@ def _nowhere(id: str, parent: str | None) -> tuple[int, int]:
     return 0, 0
 
 
-@dataclass(slots=True)
-class Folder:
+class Folder(NamedTuple):
     prefix: str
+    rank: Rank
+    example: str
+    acl: str
+    """The digest of the example's."""
+    exposed: int
+    """How many documents have that rank."""
+    total: int
+
+
+@dataclass(slots=True)
+class _Peak:
+    """The most open among some documents."""
+
     rank: Rank = CLOSED
-    """Of its most open documents."""
     example: str = ""
     acl: str = ""
-    """The digest of the example's."""
-    exposed: int = 0
-    total: int = 0
-    repeats_subfolder: bool = False
-    """Whether all of its most open documents are in one subfolder, which says the same more exactly."""
+    count: int = 0
 
-    def take(self, rank: Rank, example: str, acl: str, exposed: int, is_subfolder: bool) -> None:
-        if rank > self.rank:
-            self.rank, self.example, self.acl, self.exposed = rank, example, acl, exposed
-            self.repeats_subfolder = is_subfolder
-        elif rank == self.rank:
-            self.exposed += exposed
-            self.repeats_subfolder = False
+
+@dataclass(slots=True)
+class _OpenFolder:
+    prefix: str
+    total: int = 0
+    top: _Peak = field(default_factory=_Peak)
+    is_in_one_subfolder: bool = False
+    """Whether all of `top` is. That subfolder says the same more exactly."""
+    next_best: _Peak = field(default_factory=_Peak)
+    """Of its own files and of the other subfolders' tops."""
+
+    def take(self, rank: Rank, example: str, acl: str, count: int, is_subfolder: bool) -> None:
+        if rank > self.top.rank:
+            self.next_best, self.top = self.top, _Peak(rank, example, acl, count)
+            self.is_in_one_subfolder = is_subfolder
+        elif rank == self.top.rank:
+            self.top.count += count
+            self.is_in_one_subfolder = False
+        elif rank > self.next_best.rank:
+            self.next_best = _Peak(rank, example, acl, count)
+        elif rank == self.next_best.rank:
+            self.next_best.count += count
 
 
 class FolderWalk:
@@ -71,7 +93,7 @@ class FolderWalk:
     def __init__(self, span: Span, found: Callable[[Folder], None]) -> None:
         self._span = span
         self._found = found
-        self._open = [Folder("")]
+        self._open = [_OpenFolder("")]
 
     def add(self, id: str, parent: str | None, rank: Rank, acl: str) -> None:
         while not id.startswith(self._open[-1].prefix):
@@ -79,10 +101,10 @@ class FolderWalk:
         folder = self._open[-1]
         start, end = self._span(id, parent)
         while (slash := id.find("/", max(start, len(folder.prefix)), end)) >= 0:
-            folder = Folder(id[: slash + 1])
+            folder = _OpenFolder(id[: slash + 1])
             self._open.append(folder)
         folder.total += 1
-        folder.take(rank, id, acl, 1, is_subfolder=False)
+        folder.take(OPEN_TO_ALL if is_public(rank) else rank, id, acl, 1, is_subfolder=False)
 
     def finish(self) -> None:
         while self._open:
@@ -90,8 +112,11 @@ class FolderWalk:
 
     def _leave(self) -> None:
         folder = self._open.pop()
-        if folder.rank != CLOSED and not folder.repeats_subfolder:
-            self._found(folder)
+        # One open file in a subfolder must not take the rest of the folder off the list.
+        top = folder.top
+        shown = folder.next_best if folder.is_in_one_subfolder else top
+        if shown.rank != CLOSED:
+            self._found(Folder(folder.prefix, shown.rank, shown.example, shown.acl, shown.count, folder.total))
         if self._open:
             self._open[-1].total += folder.total
-            self._open[-1].take(folder.rank, folder.example, folder.acl, folder.exposed, is_subfolder=True)
+            self._open[-1].take(top.rank, top.example, top.acl, top.count, is_subfolder=True)

@@ -8,14 +8,14 @@ from indexfeed.query.exposure.population import Audience, Population
 from indexfeed.query.exposure.unknown_members import UnknownMembers, allowed_groups
 
 Rank: TypeAlias = int
-"""Twice the number of readers, and one more if there may be others. Public ones count down from `_OPEN_TO_ALL`."""
+"""Twice the number of readers, and one more if there may be others. Public ones count down from `OPEN_TO_ALL`."""
 CLOSED: Rank = 0
-_OPEN_TO_ALL: Rank = 1 << 60
+OPEN_TO_ALL: Rank = 1 << 60
 _REMEMBERED = 200_000
 
 
 def is_public(rank: Rank) -> bool:
-    return rank > _OPEN_TO_ALL // 2
+    return rank > OPEN_TO_ALL // 2
 
 
 def is_a_minimum(rank: Rank) -> bool:
@@ -50,5 +50,5 @@ class Ranks:
 
 def _rank(audience: Audience) -> Rank:
     if audience.is_public:
-        return _OPEN_TO_ALL - 2 * audience.denied().bit_count()
+        return OPEN_TO_ALL - 2 * audience.denied().bit_count()
     return 2 * audience.readers.bit_count()

@@ -24,16 +24,20 @@ from indexfeed.query.parser import parse
 
 MAX_LIMIT = 1_000_000
 _TITLES_AT_ONCE = 200
+_ASKED_AT_MOST = 5
 
 
 def exposure(components: Components, query: str = "", sources: Sequence[str] = (), limit: int = 20) -> Exposure:
     """The `limit` most exposed documents and folders. With a query, of all its hits."""
     if not 0 <= limit <= MAX_LIMIT:
         raise JobError(f"the limit must be between 0 and {MAX_LIMIT:,}")
-    query = query.strip()
+    query, sources = query.strip(), list(dict.fromkeys(sources))
     check_request(components, query, sources)
     require_known_groups(components)
     ledgers = {name: one for name, one in components.ledger.sources().items() if name in sources or not sources}
+    mismatch = _mismatch(components, list(ledgers))
+    if mismatch and query:
+        raise TargetError(f"{mismatch}, so its hits would say nothing of what is exposed; sync first")
     hits = Hits(components, query) if query else None
     population = Population(components.ledger)
     unknown = UnknownMembers(components, population)
@@ -62,6 +66,7 @@ def exposure(components: Components, query: str = "", sources: Sequence[str] = (
     )
     unlisted = sum(map(hits.count, sources or hits.sources())) - ranking.total if hits else 0
     report.notes = [
+        *([f"{mismatch}; until a sync, searches may show more or less than this report"] if mismatch else []),
         *_notes_on_documents(ranking, ranks, unlisted),
         *_notes_on_people(components),
         *_add_titles(components, report.documents),
@@ -77,6 +82,26 @@ def check_request(components: Components, query: str, sources: Sequence[str]) ->
         parse(query)
         if not issubclass(file.target.extension, Searchable):
             raise file.error("target.type", f'a "{file.target.type}" target cannot be searched; leave the query out')
+
+
+def _mismatch(components: Components, names: Sequence[str]) -> str | None:
+    """Whether the index was lost or replaced. A commit between the two reads looks alike, so it asks again."""
+    if not issubclass(components.file.target.extension, Searchable):
+        return None
+    for _ in range(_ASKED_AT_MOST):
+        try:
+            markers = components.target.markers()
+        except TargetError:  # the hits or the titles report that
+            return None
+        states = {name: ledger.state for name, ledger in components.ledger.sources().items() if name in names}
+        names = [
+            name
+            for name, state in states.items()
+            if state.marker and markers.get(name) not in (state.marker, state.attempted or "")
+        ]
+        if not names:
+            return None
+    return f"the index does not match the ledger for {', '.join(names)}, as one of them was lost or restored"
 
 
 def _acls(ledgers: dict[str, SourceLedger], wanted: Iterable[tuple[str, str]]) -> dict[str, Acl]:

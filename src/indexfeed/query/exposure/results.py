@@ -58,7 +58,7 @@ class ExposedFolder(Struct):
     readers: Readers
     """Those of `example`."""
     example: str
-    """The id of a document in it that the most people can read."""
+    """The id of one of its most open documents, leaving aside a subfolder that is more open still."""
     exposed: int
     """How many of its documents are that open."""
     total: int

@@ -39,7 +39,7 @@ def document_view(service: Service, source: str, id: str, user: str | None) -> D
         view = DocumentView(source, explanation.id or id, explanation, hit=None)
         ledger = components.ledger.sources().get(source)
         view.is_recorded = bool(ledger and not id_fault(view.id) and ledger.get([view.id]))
-        access = DocumentAccess(explanation.state, explanation.reason)
+        access = DocumentAccess(explanation.state, explanation.reason, is_in_doubt=explanation.is_in_doubt)
         if explanation.finding in ("altered", "extra") or (explanation.allow is not None and not explanation.finding):
             view.hit = indexed(components, source, [view.id]).get(view.id)
         try:

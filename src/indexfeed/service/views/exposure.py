@@ -17,6 +17,7 @@ from indexfeed.job.file.job_file import JobFile
 from indexfeed.query.explain import when
 from indexfeed.query.exposure.report import check_request
 from indexfeed.query.exposure.results import Exposure
+from indexfeed.query.search import search
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.runs.child import Child
 from indexfeed.sync.control.options import Options
@@ -169,6 +170,8 @@ class ExposureCache:
         asked = _Asked(query.strip(), tuple(sorted(set(sources))))
         with self._job.components() as components:
             check_request(components, *asked)
+            if asked.query and asked not in self._kept:  # some mistakes show only against the index's fields
+                search(components, asked.query, None, limit=0)
             file, now = components.file, _Basis.now(components, asked.sources)
         with self._mutex:
             if now.forgotten != self._forgotten:  # a report may name what is now forgotten

@@ -57,6 +57,7 @@ def test_source_is_asked_about_a_file_that_no_run_has_listed(synced):
         why = synced.explain(typed, "--as", "ann")
         assert (why["state"], why["finding"], why["visible"]) == ("pending", "new", False)
         assert "newer than that run" in why["reason"]
+    assert "subfolders were not searched" in synced.explain("new.txt")["reason"]
     assert synced.explain("hr/no.txt")["reason"] == f'there is no file called "no.txt" in {synced.root}/hr'
     assert synced.explain((synced.root / "it/old.tmp").as_uri())["reason"] == "it matches exclude"
 

@@ -218,6 +218,14 @@ def test_alias_table_is_shown_before_it_is_applied_and_replaced_under_another_na
     service.sync()
     assert service.ids("as=ann@x") == ["1"]
 
+    upload(page, "users.csv", USERS.replace("bob@x", "ann@x").encode())
+    expect(page.get_by_role("alert")).to_contain_text("ann@x for ann, bob")
+    page.get_by_label("Accounts that share a name").check()
+    with page.expect_navigation():
+        click(page, "Apply the table")
+    service.sync()
+    assert service.ids("as=ann@x") == ["1", "2"]
+
     trap = TRAP.replace('"', '""')
     upload(page, "users (1).csv", USERS.replace("Bob Öz;bob", f'"{trap}";rob').replace("ann@", "lee@").encode("utf-16"))
     expect(verdict).to_contain_text("It maps 2 of 3 known users, and locks out 1: bob.")
@@ -243,7 +251,8 @@ def test_api_refuses_a_table_that_locks_everybody_out(shop, serve):
     service.sync()
 
     again = "alias-tables/users%20(1).csv"
-    assert "would lock out every known user" in service.call("PUT", again, data, status=409)["error"]
+    assert "would lock out every known user" in service.call("PUT", f"{again}?aliaser=0", data, status=409)["error"]
+    assert "aliaser=1 to replace" in service.call("PUT", f"{again}?force=true", data, status=409)["error"]
     replaced = service.call("PUT", f"{again}?aliaser=1", data + b"dee,d@x\n")
     assert (replaced["is_new"], replaced["known_users"], replaced["locked_out"]) == (False, 4, 0)
-    assert service.call("PUT", f"{again}?force=true", data)["is_new"]
+    assert service.call("PUT", f"{again}?aliaser=0&force=true", data + b"adm,a@x\n")["is_new"]

@@ -637,7 +637,7 @@ def test_upload_does_not_overwrite_the_file_of_another_aliaser(tmp_path):
     desk = Desk(tmp_path, "")
     desk.upload("users.csv", b"ann,a@x\n")
 
-    assert desk.upload("Users.csv", b"a@x,b@x\n").file == "aliases/Users-2.csv"
+    assert desk.upload("Users.csv", b"a@x,b@x\n", aliaser=0).file == "aliases/Users-2.csv"
     assert mapping(desk)["ann"] == "a@x"
 
 

@@ -23,6 +23,10 @@ _SAMPLE_LINES = 200
 _OLD = ("from", "old", "source", "keyvalue", "key", "user", "user_name", "username", "login", "name")
 _NEW = ("to", "new", "target", "alias", "value", "email", "e_mail", "mail")
 _ACCOUNTS = ("account", "account_name", "samaccountname", "uid", "user_id", "userid", "login_name", "upn")
+# What a spreadsheet writes for a formula that failed, in its various languages: #REF!, #NAME?, #N/A, Err:502.
+_ERROR_VALUE = re.compile(
+    r"#[^\s@]+[!?]|#\w/\w|#(?:NV|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI|NEDOSTUPNÝ|GETTING_DATA)|#+|(?:Err|Fehler):\d{3}"
+)
 
 
 class TableSettings(AliaserSettings):
@@ -60,6 +64,8 @@ def read_table(path: Path, encoding: str | None, ignore_case: bool) -> dict[str,
 def table_of(pairs: Iterable[tuple[str, str]], file_name: str, ignore_case: bool) -> dict[str, str | Unmappable]:
     table: dict[str, str | Unmappable] = {}
     for old, new in pairs:
+        if not (is_name(old) and is_name(new)):
+            continue
         if "\n" in old + new:
             raise ValueError(f"has a name that runs over several lines, at {old!r:.80}")
         first = table.setdefault(fold(old, ignore_case), new)
@@ -117,6 +123,15 @@ def csv_pairs(text: str) -> Iterator[tuple[str, str]]:
             )
         if set(places).issubset(filled):
             yield cells[places[0]], cells[places[1]]
+
+
+def is_name(cell: str) -> bool:
+    """A spreadsheet's error value is none: all the users with `#N/A` would become one."""
+    return bool(cell) and not _ERROR_VALUE.fullmatch(cell)
+
+
+def is_new_heading(cell: str) -> bool:
+    return _plain([cell])[0] in _NEW
 
 
 def is_heading(cell: str) -> bool:

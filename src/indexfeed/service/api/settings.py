@@ -67,15 +67,16 @@ async def upload_alias_table(
     preview: bool = False,
     force: bool = False,
 ) -> Response:
-    """The body is the CSV or XML file. It replaces the job's table of that name, or is added as the last aliaser.
+    """The body is the CSV or XML file. It replaces the table that is stored under that name, or is the job's first.
 
-    `aliaser` is the number of the one whose table it replaces instead. A column is a heading, or a number from 1.
-    `preview` stores nothing. A table that would lock out every known user needs `force`.
+    Otherwise `aliaser` must give the number of the one whose table it replaces, or 0 to add one.
+    A column is a heading, or a number from 1. `preview` stores nothing.
+    A table that would lock out every known user, or give several users one name, needs `force`.
     """
     data, choices = await request.body(), Choices(old_column, new_column, headings, code_page, aliaser)
 
     def apply() -> AliasTable:
         upload = Upload(service.job, service.editor, name, data, choices, proposes=False)
-        return upload.result if preview else upload.store(request.headers.get("host", ""), force)
+        return upload.result if preview else upload.store(request.headers.get("host", ""), force, force)
 
     return answer(await run_in_threadpool(apply))

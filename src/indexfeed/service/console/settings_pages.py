@@ -53,10 +53,11 @@ def settings_page(request: Request, service: Served) -> Response:
 
 
 @router.get("/settings/add/{place}")
-def choose_type(request: Request, place: Text) -> Response:
+def choose_type(request: Request, service: Served, place: Text) -> Response:
     if place not in KINDS:
         raise NotFound(f"{place!a:.80} cannot be added")
-    return page(request, "types", place=place, types=types_of(place))
+    current = service.job.file.target.type if place == "target" else None
+    return page(request, "types", place=place, types=types_of(place), current=current)
 
 
 @router.api_route("/settings/form", methods=["GET", "POST"])
@@ -112,7 +113,7 @@ def upload_alias_table(request: Request, service: Served, sent: Posted, table: U
         if sent.get("_apply") != shown:
             values = {"content": content, "shown": shown, "code_pages": CODE_PAGES, "examples": EXAMPLES}
             return page(request, "alias_preview", upload=upload, **values)
-        stored = upload.store(request.headers.get("host", ""), "force" in sent)
+        stored = upload.store(request.headers.get("host", ""), "force" in sent, "share" in sent)
     except IndexfeedError as error:
         return page(request, "alias_preview", status_of(error), upload=None, error=describe(error))
     done = f"{stored.file} maps {counted(stored.names, 'name')}. Sync everything to apply it."
@@ -150,10 +151,12 @@ def _submit(
         text, section = edited(action)
         base.file.parse(text)
         current = editor.view()
-        text, outcome.conflicts, outcome.nearby = merged(base.text, text, current.text, sent)
+        new_secrets = base.replaced_in(editor.shown(current.edition))
+        text, outcome.conflicts, outcome.nearby = merged(base.text, text, current.text, sent, new_secrets)
         is_settled = all(one.key in sent for one in outcome.conflicts)
         if is_settled and action != "test":
-            outcome.consequences = editor.review(text)
+            removed = [f"{section}.{key.removeprefix('remove:')}" for key in sent if key.startswith("remove:")]
+            outcome.consequences = editor.review(text, removed)
         if not is_settled or not set(outcome.keys) <= set(confirmed):
             outcome.status = 409
             return outcome
@@ -165,6 +168,6 @@ def _submit(
         outcome.status, outcome.mistake = status_of(error), locate(error)
         return outcome
     done = "Saved. It applies to every run from now on."
-    if current.text != base.text:
+    if current.text != base.text or new_secrets:
         done += " The changes that were made elsewhere meanwhile are merged with yours."
     return go_to(request, "/settings", done, saved.notices)

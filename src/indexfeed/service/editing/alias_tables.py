@@ -1,7 +1,8 @@
 """Previews an uploaded alias table, stores it beside the job file, and adds it to the job."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,6 +10,8 @@ from msgspec import Struct
 from indexfeed.access.table_aliaser import table_of
 from indexfeed.clients.private_folder import replace_file
 from indexfeed.job.file.job_file import JobFile
+from indexfeed.model.access.naming import fold
+from indexfeed.model.contracts.directory import Unmappable
 from indexfeed.model.counting import counted
 from indexfeed.model.errors import IndexfeedError, JobError
 from indexfeed.model.settings.base import known_encoding
@@ -41,6 +44,10 @@ class AliasTable(Struct):
     locked_out: int
     """How many of those the table drops."""
     locked_out_examples: list[str]
+    shared_names: int
+    """How many new names stand for several old ones. Their owners get the access of all."""
+    shared_examples: dict[str, list[str]]
+    """A few of those, each with a few of its old names."""
 
     @property
     def locks_out_everybody(self) -> bool:
@@ -91,6 +98,7 @@ class Upload:
         except ValueError as error:
             raise JobError(f"{name} {error}") from None
         self._path = _path_for(file, Path(name).stem, suffix, replaced and replaced.file)
+        shared = _shared_names(mapping, file.settings.ignore_case)
         self.result = AliasTable(
             file=f"{_FOLDER}/{self._path.name}",
             names=len(mapping),
@@ -102,15 +110,23 @@ class Upload:
             known_users=len(known.names),
             locked_out=len(lost),
             locked_out_examples=sorted(lost)[:EXAMPLES],
+            shared_names=len(shared),
+            shared_examples={new: olds[:EXAMPLES] for new, olds in islice(shared.items(), EXAMPLES)},
         )
 
-    def store(self, host: str, may_lock_out_everybody: bool = False) -> AliasTable:
+    def store(self, host: str, may_lock_out_everybody: bool = False, may_share_names: bool = False) -> AliasTable:
         """It only ever writes to the `aliases` folder and the job file."""
         result, text = self.result, self._view.text
         if result.locks_out_everybody and not may_lock_out_everybody:
             raise Conflict(
                 f"{self.table.name} would lock out every known user ({counted(result.known_users, 'user')}, such as "
                 f"{result.locked_out_examples[0]}); check its columns and which table it replaces"
+            )
+        if result.shared_names and not may_share_names:
+            new, olds = next(iter(result.shared_examples.items()))
+            raise Conflict(
+                f"{self.table.name} would make several users share {counted(result.shared_names, 'name')}, such as "
+                f"{new} for {', '.join(olds)}; check its columns, and force it only if they are one person's accounts"
             )
         if result.is_new:
             text = changed(text, ("aliasers", self.position, "type"), "table")
@@ -141,12 +157,24 @@ class Upload:
             return [*same_name, *self.tables, end][0]
         if len({self.tables[at].file for at in same_name}) > 1:
             raise JobError(f"the job has several tables called {name}; name the aliaser whose table this replaces")
+        if self.tables and not same_name:
+            stored = ", ".join(f"aliaser={at + 1} to replace {table.file.name}" for at, table in self.tables.items())
+            raise Conflict(f"the job has no table called {name}; set {stored}, or aliaser=0 to add another")
         return [*same_name, end][0]
 
     def _columns(self, choices: Choices, known: KnownUsers, proposes: bool) -> Columns:
         if choices.old_column or choices.new_column:
             return self.table.column(choices.old_column), self.table.column(choices.new_column)
         return self.table.likely_columns(known.has) if proposes else self.table.evident_columns()
+
+
+def _shared_names(mapping: Mapping[str, str | Unmappable], ignore_case: bool) -> dict[str, list[str]]:
+    """The old names of each new name that has several."""
+    owners: dict[str, list[str]] = {}
+    for old, new in mapping.items():
+        if isinstance(new, str):
+            owners.setdefault(fold(new, ignore_case), []).append(old)
+    return {new: olds for new, olds in owners.items() if len(olds) > 1}
 
 
 def _has_headings(table: UploadedTable, choices: Choices, proposes: bool) -> bool:

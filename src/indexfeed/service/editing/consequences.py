@@ -8,6 +8,7 @@ from indexfeed.job.file.job_file import JobFile, Section
 from indexfeed.ledger.items.source_state import SourceState
 from indexfeed.model.counting import counted
 from indexfeed.model.digest import digest
+from indexfeed.service.editing.places import is_built_in
 from indexfeed.service.live_job import LiveJob
 
 _LOCATION_KEYS = ("url", "index", "path", "tenant", "connection", "table", "table_schema")
@@ -35,17 +36,26 @@ def lost_secret(place: str) -> Consequence:
     )
 
 
+def missing_secret(place: str) -> Consequence:
+    return Consequence(
+        f"The secret in {place} will be deleted",
+        "The new settings leave it out, and the console cannot bring it back.",
+        place,
+    )
+
+
 def consequences(job: LiveJob, old: JobFile, new: JobFile, renamed: Mapping[str, str]) -> list[Consequence]:
     """`renamed` has the new place of each section that was renamed, by its old one."""
     sources = [one for name, one in old.sources.items() if name not in new.sources]
     directories = [old.directories[name] for name in old.settings.directories if name not in new.directories]
     is_new_target = _location(old.target) != _location(new.target)
     layout_keys = [] if is_new_target else _changed_layout(old.target, new.target)
-    if not (sources or directories or is_new_target or layout_keys):
-        return []
+    unknown_keys = [] if is_new_target else _changed_extension_keys(old.target, new.target)
+    found = [_aliaser_removal(one) for one in _removed_aliasers(old, new)]
+    if not (sources or directories or is_new_target or layout_keys or unknown_keys):
+        return found
     with job.components() as components:
         states = {name: ledger.state for name, ledger in components.ledger.sources().items()}
-        found = []
         for source in sources:
             state = states.get(source.name, SourceState())
             fate = _left_behind(state) if is_new_target else _held(components, source.name, state)
@@ -54,6 +64,10 @@ def consequences(job: LiveJob, old: JobFile, new: JobFile, renamed: Mapping[str,
             found.append(_removal("directory", directory, renamed, _memberships(components, directory.name)))
     if is_new_target:
         found.append(Consequence("The target changes", " ".join(_new_target(old, new, states))))
+    if unknown_keys:
+        doubt = f"Only the {new.target.type} extension knows whether that makes it another target. If so, this applies."
+        title = f"The target gets new settings for {', '.join(unknown_keys)}"
+        found.append(Consequence(title, " ".join([doubt, *_new_target(old, new, states)])))
     documents = sum(state.summary.documents for name, state in states.items() if name in new.sources)
     if layout_keys and documents:
         title = f"The target gets new settings for {', '.join(layout_keys)}"
@@ -64,6 +78,37 @@ def consequences(job: LiveJob, old: JobFile, new: JobFile, renamed: Mapping[str,
 def _location(target: Section) -> list[object]:
     values = [getattr(target.settings, key, None) for key in _LOCATION_KEYS]
     return [target.type, *(value.rstrip("/") if isinstance(value, str) else value for value in values)]
+
+
+def _changed_extension_keys(old: Section, new: Section) -> list[str]:
+    """Any key of an extension's target may say where the documents go."""
+    if is_built_in(old.settings):
+        return []
+    before = dict(old.settings)
+    return [key for key, value in new.settings if value != before.get(key)]
+
+
+def _removed_aliasers(old: JobFile, new: JobFile) -> list[Section]:
+    """An aliaser has no name, so it counts as edited if a new one has its type."""
+    removed, added = list(old.aliasers), []
+    for aliaser in new.aliasers:
+        same = [one for one in removed if (one.type, one.settings) == (aliaser.type, aliaser.settings)]
+        if same:
+            removed.remove(same[0])
+        else:
+            added.append(aliaser.type)
+    for kind in added:
+        if edited := [one for one in removed if one.type == kind]:
+            removed.remove(edited[0])
+    return removed
+
+
+def _aliaser_removal(aliaser: Section) -> Consequence:
+    return Consequence(
+        f"The {aliaser.type} aliaser at {aliaser.place} is removed",
+        "Users are no longer known under the names that it gave them, and those that it dropped come back. "
+        "Searches as a user are refused until each source and directory that used it has been synced.",
+    )
 
 
 def _changed_layout(old: Section, new: Section) -> list[str]:

@@ -3,7 +3,7 @@
 import hmac
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -15,9 +15,11 @@ from indexfeed.job.file.job_file import JobFile
 from indexfeed.job.identity.stated_access import access_refusal
 from indexfeed.model.errors import IndexfeedError, JobError, escaped, suggest
 from indexfeed.operations.check import Check, PartCheck
-from indexfeed.service.editing.consequences import Consequence, consequences, lost_secret
+from indexfeed.service.editing.consequences import Consequence, consequences, lost_secret, missing_secret
 from indexfeed.service.editing.guard import Guard
 from indexfeed.service.editing.masking import Masked
+from indexfeed.service.editing.places import at, named, section_of
+from indexfeed.service.editing.toml_text import is_within
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.refusals import Conflict, Forbidden, TooMany
 from indexfeed.service.runs.child import Child
@@ -95,10 +97,22 @@ class Editor:
                 raise
             raise JobError(f"{_stays_behind(lost)}; without it, {str(error).partition(': ')[2]}") from None
 
-    def review(self, text: str) -> list[Consequence]:
-        """What saving an edit would do that cannot be seen from the text. Raises as `draft` does."""
-        draft = self.draft(text)
-        return [*map(lost_secret, draft.lost_secrets), *self._consequences(text, draft.file)]
+    def review(self, text: str, removed: Collection[str] = ()) -> list[Consequence]:
+        """What saving an edit would do that cannot be seen from the text. Raises as `draft` does.
+
+        `removed` are the places that the user has asked to remove, with any secret in them.
+        """
+        draft, before = self.draft(text), self.masked
+        edited = before.file.parse(text.removeprefix("\ufeff"))
+        missing = []
+        for place in before.left_out(edited):
+            section = section_of(place)
+            is_gone = at(edited, section) is None and named(section) not in before.renamed(edited)
+            if is_gone and section[0] in ("sources", "directories"):
+                continue  # its removal has a question of its own
+            if not any(is_within(named(place), one) for one in removed):
+                missing.append(missing_secret(named(place)))
+        return [*map(lost_secret, draft.lost_secrets), *missing, *self._consequences(text, draft.file)]
 
     @contextmanager
     def unchanged(self, edition: str) -> Iterator[None]:

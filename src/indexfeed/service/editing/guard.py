@@ -39,7 +39,7 @@ class Guard:
         for place, value in secrets_and_paths(file).items():
             section = section_of(place)
             is_same_type = at(table, (*section, "type")) == self._old((*section, "type"))
-            is_old = is_same_type and old_values.get(self._origin(place)) == value
+            is_old = is_same_type and old_values.get(self._former_place(place)) == value
             if isinstance(value, Path):
                 if not is_old:
                     _check_path(file, place, value, old_values)
@@ -82,13 +82,13 @@ class Guard:
                 )
 
     def _has_moved(self, place: KeyPath, table: Any) -> bool:
-        return self._before.has_moved(place, self._origin(place), table)
+        return self._before.has_moved(place, self._former_place(place), table)
 
-    def _origin(self, place: KeyPath) -> KeyPath:
-        return self._before.origin(place, self._edited)
+    def _former_place(self, place: KeyPath) -> KeyPath:
+        return self._before.former_place(place, self._edited)
 
     def _old(self, place: KeyPath) -> Any:
-        return at(self._before.table, self._origin(place))
+        return at(self._before.table, self._former_place(place))
 
 
 def _check_path(file: JobFile, place: KeyPath, path: Path, old_values: dict[KeyPath, SecretValue | Path]) -> None:

@@ -34,6 +34,13 @@ def masked_comment(comment: str) -> str:
     return _IN_COMMENT.sub(rf"\1\2{MASK}", mask_url(comment))
 
 
+def stands_for_secret(comment: str) -> bool:
+    """Whether a comment has the mask where a value would be, and not as an ornament."""
+    plain = comment.replace(MASK, "x")
+    is_value = re.search(r"""(?:=[ \t]*\{?|["':/])\*{3}(?!\*)""", comment)
+    return bool(is_value) or MASK in masked_comment(plain)
+
+
 def with_secrets(edited: str, shown: str, original: str) -> str | None:
     """An `edited` address, with each mask replaced by what `shown` hid of the `original` under the same name.
 

@@ -1,7 +1,7 @@
 """Applies an edit of an earlier edition of the job file to the current one."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -15,6 +15,7 @@ from indexfeed.service.editing.masks import MASK, masked_comment
 from indexfeed.service.editing.places import LISTED, NAMED, KeyPath, at, key_of, named, section_of
 from indexfeed.service.editing.tables import changed
 from indexfeed.service.editing.toml_text import comments
+from indexfeed.service.refusals import Conflict
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Difference:
         """`mine` may hold a secret that was just typed."""
         if value is None:
             return "not set"
-        if {"headers", "cookies"}.intersection(self.place):
+        if self.theirs == MASK or {"headers", "cookies"}.intersection(self.place):
             return MASK
         line = tomlkit.inline_table()
         line.update({key_of(self.place): value})
@@ -60,11 +61,21 @@ class _Hunk(NamedTuple):
     lines: list[str]
 
 
-def merged(base: str, mine: str, theirs: str, choices: Mapping[str, str]) -> Merge:
-    """Both edits of `base`, which must all be valid TOML. A conflict gets my value unless `choices` says `theirs`."""
-    if base == theirs:
+def merged(base: str, mine: str, theirs: str, choices: Mapping[str, str], new_secrets: Sequence[KeyPath] = ()) -> Merge:
+    """Both edits of `base`, which must all be valid TOML. A conflict gets my value unless `choices` says `theirs`.
+
+    At the places in `new_secrets`, the other has replaced a secret, which the masked texts do not show.
+    Raises Conflict if one edit may have renamed a section that the other has changed.
+    """
+    if base == theirs and not new_secrets:
         return Merge(mine, [], [])
     base_table, my_table, their_table = map(tomllib.loads, (base, mine, theirs))
+    for place in new_secrets:
+        shown = at(base_table, place)
+        for table in (base_table, my_table):
+            if at(table, place) == shown:
+                at(table, place[:-1])[place[-1]] = shown.replace(MASK, f"{MASK}old")
+    _refuse_crossed_renames(base_table, my_table, their_table)
     differences = list(_differences((), base_table, my_table, their_table))
     conflicts = [one for one in differences if one.is_conflict]
     my_changes = [one for one in _differences((), base_table, their_table, my_table) if not one.is_conflict]
@@ -84,6 +95,35 @@ def merged(base: str, mine: str, theirs: str, choices: Mapping[str, str]) -> Mer
         return Merge(text, conflicts, nearby)
     known = {*comments(base), *comments(wanted)}
     return Merge(wanted + "".join(f"\n{one}\n" for one in comments(theirs) if one not in known), conflicts, nearby)
+
+
+def _refuse_crossed_renames(base: Any, mine: Any, theirs: Any) -> None:
+    """Under its new name, the section would lack the other change, such as a narrower acl."""
+    for place in [(kind, name) for kind in NAMED for name in base.get(kind, ())]:
+        if at(base, place) in (at(mine, place), at(theirs, place)):
+            continue
+        if name := _new_name(place, base, mine, theirs):
+            problem = f'it was changed elsewhere meanwhile, and your new section "{name}" would lack that change'
+        elif name := _new_name(place, base, theirs, mine):
+            problem = f'it seems to have been renamed to "{name}" elsewhere meanwhile, which would lack your change'
+        else:
+            continue
+        raise Conflict(f"{named(place)}: {problem}; open the settings in a new tab, and repeat your change there")
+
+
+def _new_name(place: KeyPath, base: Any, edited: Any, other: Any) -> str | None:
+    """A section that only `edited` has, and that may be the one that `base` has at `place`."""
+    old, sections = at(base, place), at(edited, place[:1])
+    if not isinstance(sections, dict):
+        return None
+    for name, section in sections.items():
+        before = at(base, (place[0], name))
+        if section in (before, at(other, (place[0], name))):
+            continue
+        is_successor = before is None and place[1] not in sections and at(section, ("type",)) == old.get("type")
+        if is_successor or section == old:
+            return str(name)
+    return None
 
 
 def _differences(place: KeyPath, base: Any, mine: Any, theirs: Any) -> Iterator[Difference]:

@@ -28,7 +28,7 @@ def in_form(error: IndexfeedError, file: JobFile, section: str, fields: list[str
 
 def in_text(error: IndexfeedError, file: JobFile, text: str) -> Mistake:
     message, place = _message_and_place(error, file)
-    if found := re.search(r"\(at line (\d+), column \d+\)", message):
+    if found := re.search(r"\(at line (\d+)(, column \d+)?\)", message):
         return Mistake(message, line=int(found[1]))
     if "(at end of document)" in message:
         return Mistake(message, line=text.rstrip().count("\n") + 1)

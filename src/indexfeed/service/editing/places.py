@@ -34,6 +34,11 @@ def section_of(place: KeyPath) -> KeyPath:
     return place[: 2 if place[0] in NAMED + LISTED else 1]
 
 
+def is_built_in(settings: object) -> bool:
+    """Whether these are not the settings of an extension, whose keys could mean anything."""
+    return isinstance(settings, Settings) and type(settings).__module__.startswith("indexfeed.")
+
+
 def leaves(value: Any, place: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     """Every plain value in a table or in settings, with its path."""
     if isinstance(value, Settings | dict | list):

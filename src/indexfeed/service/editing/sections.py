@@ -56,9 +56,10 @@ class Subject:
 def find_subject(masked: Masked, place: str, new_type: str) -> Subject:
     """Finds a section by `place`, written as in messages.
 
-    With `new_type`, `place` is the kind of section to add, or `target`.
+    With `new_type`, `place` is the kind of section to add, or `target`. The target's own type edits it.
     """
-    if new_type and place in KINDS:
+    is_current_target = place == "target" and new_type == masked.file.target.type
+    if new_type and place in KINDS and not is_current_target:
         try:
             model = load_extension(KINDS[place], new_type).settings_model
         except ValueError as error:

@@ -14,6 +14,8 @@ from indexfeed.access.table_aliaser import (
     csv_pairs,
     csv_rows,
     is_heading,
+    is_name,
+    is_new_heading,
     named_columns,
     read_table,
     table_of,
@@ -128,18 +130,25 @@ class UploadedTable:
         return named_columns(self._first) or (first, first + 1)
 
     def likely_columns(self, is_known: Callable[[str], bool]) -> Columns:
-        """A proposal: the old names are in the column with the most known users, and the new ones are addresses."""
+        """A proposal. The old names are in the column with the most known users.
+
+        The new ones are under a heading such as `Email`, or else in the column with the most distinct addresses or
+        names. A manager's address repeats, and would give the manager the access of the whole team.
+        """
         sample = list(zip(*self.rows[:_SAMPLE_ROWS], strict=True)) or [()] * len(self._first)
-        known = [sum(map(is_known, cells)) for cells in sample]
+        distinct = [set(filter(is_name, cells)) for cells in sample]
+        known = [sum(map(is_known, names)) for names in distinct]
         with suppress(ValueError):
             old, new = self.evident_columns()
             if known[old] or not any(known):
                 return old, new
-        addresses = [sum("@" in cell for cell in cells) for cells in sample]
-        spaces = [sum(" " in cell or not cell for cell in cells) for cells in sample]
+        is_new = [is_new_heading(heading) for heading in self.columns]
+        addresses = [sum("@" in name for name in names) for names in distinct]
+        words = [sum(" " not in name for name in names) for names in distinct]
         positions = range(len(sample))
-        old = max(positions, key=lambda at: (known[at], -spaces[at], -addresses[at]))
-        return old, max((at for at in positions if at != old), key=lambda at: (addresses[at], -spaces[at]))
+        old = max(positions, key=lambda at: (known[at], not is_new[at], words[at] - addresses[at], words[at]))
+        others = [at for at in positions if at != old]
+        return old, max(others, key=lambda at: (is_new[at], addresses[at], words[at], len(distinct[at])))
 
     def pairs(self, columns: Columns) -> list[tuple[str, str]]:
         old, new = columns
@@ -154,7 +163,7 @@ class UploadedTable:
                     f"has more cells at line {line} than in its first row; "
                     "put quotes around a name that holds the separator"
                 )
-        return [(cells[old], cells[new]) for cells in self.rows if cells[old] and cells[new]]
+        return [(cells[old], cells[new]) for cells in self.rows if is_name(cells[old]) and is_name(cells[new])]
 
     def to_store(self, columns: Columns, encoding: str | None, ignore_case: bool) -> tuple[str, bytes]:
         """A suffix and a content from which an aliaser with that `encoding` reads exactly these columns."""

@@ -49,7 +49,10 @@ def why_no_file(settings: TreeSettings, id: str) -> Absence:
         return Absence(f"it is not the path of a file below {folders}")
     root, names = located
     folder = "/".join([settings.path[root].written().rstrip("/"), *names[:-1]])
-    return Absence(f'there is no file called "{names[-1]}" in {folder}')
+    reason = f'there is no file called "{names[-1]}" in {folder}'
+    if "/" not in _plain_path(id):
+        reason += "; its subfolders were not searched, so give the path of a file that no run has listed yet"
+    return Absence(reason)
 
 
 def _plain_path(location: str) -> str:

@@ -80,7 +80,7 @@ document.addEventListener("input", (event) => event.target.matches(".file[aria-i
 document.addEventListener("change", (event) => {
   const control = event.target;
   if (control.type === "file") document.getElementById("outcome").replaceChildren();
-  if (!control.closest(".alias-preview") || control.name === "force") return;
+  if (!control.closest(".alias-preview") || ["force", "share"].includes(control.name)) return;
   const { old_column: old, new_column: fresh } = control.form.elements;
   if (old.value === fresh.value) {
     // The other list takes the column that this one had.

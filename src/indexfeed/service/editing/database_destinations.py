@@ -36,7 +36,7 @@ def has_stray_mask(shown: str, folder: Path) -> bool:
     return any(MASK in (part or "") for part in (url.username, url.database, *options))
 
 
-def database_route(text: str, folder: Path) -> tuple[set[object], dict[str, object], dict[str, int]]:
+def database_destination(text: str, folder: Path) -> tuple[set[object], dict[str, object], dict[str, int]]:
     """The servers, what must stay exactly as it is, and the levels of the safeguards. Raises ValueError."""
     if "${" in text:
         raise ValueError("a placeholder may stand for any part")

@@ -1,11 +1,15 @@
 """A backup is one private, consistent file, whatever runs beside it."""
 
+import io
 import os
+import shutil
 import threading
 import zipfile
 
 import pytest
 
+from indexfeed.model.errors import JobError
+from indexfeed.operations.backup.archive import writing
 from tests.backup.jobs import READERS, inbox, lose_state, push, readable, state, written
 from tests.servers.embeddings import EmbeddingService
 from tests.shop import Shop
@@ -154,3 +158,22 @@ def test_backups_beside_a_sync_and_pushes_lose_no_push_and_converge(shop, tmp_pa
         assert set(known) <= set(pushed)
         assert shop.json("search", "*")["total"] == shop.json("verify")["checked"] == 4000 + len(pushed)
     assert sync.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "stray", ["pushed/notes copy.sqlite", "pushed/junk.sqlite", "vectors/model (1)/0.keys", "vectors/model/0 copy.keys"]
+)
+def test_stray_file_is_left_out_with_a_note(bakery, saved, stray):
+    path = state(bakery) / stray
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(bakery.path if "junk" in stray else inbox(bakery).path, path)
+
+    [note] = bakery.json("backup", str(saved))["notes"]
+
+    assert note.startswith(f"'{stray}' in the state folder was left out")
+    assert (bakery.json("restore", str(saved))["pushed"], readable(bakery)) == ({"notes": 2}, READERS)
+
+
+def test_writer_refuses_a_name_that_the_reader_would():
+    with writing(io.BytesIO()) as archive, pytest.raises(JobError, match="cannot hold a file called 'pushed/a b"):
+        archive.add("pushed/a b.sqlite", io.BytesIO())

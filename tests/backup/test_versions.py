@@ -76,3 +76,27 @@ def test_old_ledger_keeps_its_format_on_a_server(released, tmp_path, postgres):
     released.json("restore", str(tmp_path / "old"))
     report = upgraded(tmp_path).sync()
     assert (report.added, report.updated, report.first_error()) == (0, 0, None)
+
+
+def test_job_that_must_be_edited_is_backed_up_in_its_old_formats_after_the_edit(released, tmp_path):
+    before, text = stored(released), released.path.read_text(encoding="utf-8")
+    source = '\n[sources.more]\ntype = "push"\nacl = {{ allow = [{}] }}\n'
+
+    released.path.write_text(text + source.format('"user:a, user:b"'), encoding="utf-8")
+    assert "is several principals in one text" in released.error("backup", str(tmp_path / "old"))
+    released.path.write_text(text + source.format('"user:a", "user:b"'), encoding="utf-8")
+
+    assert (released.json("backup", str(tmp_path / "old"))["ledger_format"], stored(released)) == ("0001", before)
+
+
+def test_going_back_works_once_a_forget_is_undone(released, tmp_path):
+    released.json("backup", str(tmp_path / "old"))
+    upgraded(tmp_path).sync()
+    released.json("forget", "pages", "menu")
+
+    said = released.run("restore", str(tmp_path / "old")).stdout
+    assert ("you cannot go back" in said, "To go back" in said) == (True, False)
+    released.json("forget", "pages", "menu", "--undo")
+
+    assert "To go back, run that version's" in released.run("restore", str(tmp_path / "old")).stdout
+    assert "INSERT INTO \"indexfeed_alembic_version\" VALUES('0001');" in stored(released)[1]

@@ -12,6 +12,12 @@ from indexfeed.model.counting import counted
 if TYPE_CHECKING:
     from indexfeed.operations.backup.archive import Contents
 
+_CATCHING_UP = "Run `indexfeed sync` to catch up with the sources."
+_GOING_BACK = (
+    "The state has an earlier version's format. To go back, run that version's `indexfeed sync`. "
+    "This version's `sync` and its other commands migrate the state, and the earlier one then refuses it."
+)
+
 
 def backup(
     call: Invocation, file: Annotated[Path, typer.Argument(help="The file to write.", show_default=False)]
@@ -32,15 +38,16 @@ def restore(
     call: Invocation, file: Annotated[Path, typer.Argument(help="A file that backup wrote.", show_default=False)]
 ) -> int:
     """Put a backup in place of the job's state. Later pushes are kept, and what was revoked stays so."""
-    from indexfeed.operations.backup.restoring import restore
+    from indexfeed.operations.backup.restoring import has_earlier_format, restore
 
-    done = restore(call.job_file(), file)
+    job_file = call.job_file()
+    done = restore(job_file, file)
     if call.json:
         output.json(done)
     else:
         output.line(f"Restored the backup of {done.created}: {_parts(done)}.")
         _print_notes(done.notes)
-        output.line("Run `indexfeed sync` to catch up with the sources.")
+        output.line(_GOING_BACK if has_earlier_format(job_file) else _CATCHING_UP)
     return exit_status(done.status, job_error=False)
 
 

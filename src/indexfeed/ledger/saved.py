@@ -55,8 +55,20 @@ class SavedLedger:
     def directories(self) -> list[str]:
         return list(self._marks("main", "job", "directory"))
 
-    def has_forgotten(self) -> bool:
-        return bool(self._marks("main", "forgotten", "salt"))
+    def stamp(self, source: str, id: str) -> tuple[str, str | None, str] | None:
+        """An item's `state`, `version` and `source_acl`."""
+        query = (
+            "SELECT state, version, source_acl FROM indexfeed_items"
+            " WHERE source = (SELECT number FROM indexfeed_sources WHERE name = ?) AND id = ?"
+        )
+        return next(self._connection.execute(query, (source, id)), None)
+
+    def forgotten(self) -> set[str]:
+        """The hashes of the ids that are kept out. One that was undone has no value."""
+        return {hashed for hashed, salt in self._marks("main", "forgotten", "id").items() if salt}
+
+    def has_unfinished_erasing(self) -> bool:
+        return bool(self._marks("main", "forgotten", "unfinished"))
 
     def update_state(self, source: str, **changes: object) -> None:
         state = msgspec.json.encode(self.states()[source] | changes).decode()
@@ -74,8 +86,8 @@ class SavedLedger:
         stop = "UPDATE main.indexfeed_runs SET state = 'stopped', ended = ? WHERE state IS NOT NULL AND ended IS NULL"
         return self._connection.execute(stop, (moment,)).rowcount
 
-    def carry_over(self, present: Path) -> bool:
-        """Takes from the saved `present` ledger what a restore must not undo.
+    def carry_over(self, present: Path, directories: Collection[str]) -> bool:
+        """Takes from the saved `present` ledger what a restore must not undo. `directories` are the job's.
 
         Returns whether that includes its memberships, which it does unless they are the older ones.
         """
@@ -84,8 +96,7 @@ class SavedLedger:
         copy_marks = "INSERT OR REPLACE INTO main.indexfeed_marks SELECT * FROM present.indexfeed_marks WHERE"
         # A search server may hold documents that deny a derived group which is newer than the backup.
         run(f"{copy_marks} kind = 'rule' AND owner IN (SELECT 'sources.' || name FROM main.indexfeed_sources)")
-        read = self._last_read("present")
-        is_current = read is not None and read >= (self._last_read("main") or 0)
+        is_current = self._has_current_memberships(directories)
         if is_current:
             run(f"DELETE FROM main.indexfeed_memberships WHERE NOT ({_FORMER_NAMES} AND {_PRESENT_IS_NEW})")
             run("INSERT OR REPLACE INTO main.indexfeed_memberships SELECT * FROM present.indexfeed_memberships")
@@ -96,10 +107,31 @@ class SavedLedger:
         run("DETACH present")
         return is_current
 
-    def _last_read(self, schema: str) -> int | None:
-        """When a directory was last read. None if there are none."""
-        states = self._marks(schema, "job", "directory").values()
-        return max((msgspec.json.decode(state)["synced"] for state in states), default=None)
+    def _has_current_memberships(self, directories: Collection[str]) -> bool:
+        """Said of the present ledger. A directory that it lacks was removed, or else has not been read yet.
+
+        The backup's memberships must stay in the second case, since they also deny.
+        """
+        then, now = self._last_reads("main"), self._last_reads("present")
+        ran_then, ran_now = self._last_start("main"), self._last_start("present")
+        removed = set[str]()
+        if ran_now:
+            has_read_any = "memberships" in self._marks("present", "job", "fact") and ran_now >= ran_then
+            removed = {name for name in then if name not in now and (has_read_any or name not in directories)}
+        remaining = [moment for name, moment in then.items() if name not in removed]
+        if not now:
+            return bool(removed) and not remaining
+        return max(now.values()) >= max(remaining, default=0)
+
+    def _last_reads(self, schema: str) -> dict[str, int]:
+        """When each directory was last read."""
+        states = self._marks(schema, "job", "directory")
+        return {name: msgspec.json.decode(state)["synced"] for name, state in states.items()}
+
+    def _last_start(self, schema: str) -> int:
+        """Of any run. 0 if there was none."""
+        [(moment,)] = self._connection.execute(f"SELECT coalesce(max(started), 0) FROM {schema}.indexfeed_runs")
+        return int(moment)
 
     def _marks(self, schema: str, owner: str, kind: str) -> dict[str, str]:
         query = f"SELECT coalesce(long_name, name), value FROM {schema}.indexfeed_marks WHERE owner = ? AND kind = ?"

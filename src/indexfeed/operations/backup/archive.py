@@ -19,8 +19,7 @@ from indexfeed.sources.push import inbox
 from indexfeed.targets.local import layout
 
 FORMAT = 1
-LEDGER, TOKENS, REVOKED = "ledger.sqlite", "tokens.json", "revoked-tokens.json"
-INDEX, VECTORS, PUSHED = "index", "vectors", "pushed"
+LEDGER, INDEX, VECTORS, PUSHED = "ledger.sqlite", "index", "vectors", "pushed"
 
 _MARKER = "indexfeed-backup"
 _FIRST_NAME_AT = 30  # after the fixed part of a ZIP member's header
@@ -73,6 +72,8 @@ class ArchiveWriter:
 
     def add(self, name: str, file: IO[bytes], size: int | None = None) -> None:
         """With `size`, only that much of a file that may be growing."""
+        if not is_member_name(name) or name in self._members:
+            raise JobError(f"a backup cannot hold a file called {name!a:.80}, so none was written; rename it")
         with self._archive.open(name, "w", force_zip64=True) as member:
             self._members[name] = _copy(file, member, size)
 
@@ -86,6 +87,10 @@ def writing(out: IO[bytes]) -> Iterator[ArchiveWriter]:
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_MARKER, b"")
         yield ArchiveWriter(archive)
+
+
+def is_member_name(name: str) -> bool:
+    return bool(_MEMBER.fullmatch(name))
 
 
 def is_backup(file: IO[bytes]) -> bool:
@@ -148,7 +153,7 @@ class ArchiveReader:
     def _require_listed_members(self) -> None:
         names = self._archive.namelist()
         for name in {*names, *self._members} - {_MARKER, _MANIFEST}:
-            if not _MEMBER.fullmatch(name):
+            if not is_member_name(name):
                 raise JobError(f"{self.name} holds {name!a:.80}, which is no part of a backup")
         if LEDGER not in names or sorted(names) != sorted([_MARKER, _MANIFEST, *self._members]):
             raise JobError(f"{self.name} is damaged: its parts are not those that its manifest lists")

@@ -24,11 +24,11 @@ def take_over(file: JobFile, sources: Collection[str], copy: Path, until: ExitSt
         if path is None or not any(sign in str(error) for sign in ("not a database", "malformed")):
             raise
     copy.unlink(missing_ok=True)
-    notes.append(set_aside(path))
+    notes.append(set_aside(path, "forget, revoke and delete again what you have since the backup"))
     return _lock_and_save(file, sources, copy, until)
 
 
-def set_aside(path: Path) -> str:
+def set_aside(path: Path, remedy: str) -> str:
     """Renames a damaged SQLite file, with its journals. Returns a note."""
     aside, number = Path(f"{path}.damaged"), 1
     while aside.exists():
@@ -37,7 +37,9 @@ def set_aside(path: Path) -> str:
     for end in ("-wal", "-shm", "-journal", ""):
         if (part := Path(f"{path}{end}")).exists():
             retry_while_in_use(partial(part.replace, f"{aside}{end}"))
-    return f"{path.name} was damaged, so nothing of it was kept. It is now {aside}; delete that once all is well"
+    return (
+        f"{path.name} was damaged, so nothing of it was kept: {remedy}. It is now {aside}; delete that once all is well"
+    )
 
 
 def _lock_and_save(file: JobFile, sources: Collection[str], copy: Path, until: ExitStack) -> Ledger:

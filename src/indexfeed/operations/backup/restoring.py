@@ -16,6 +16,7 @@ import msgspec
 from indexfeed.clients.files_in_use import retry_while_in_use
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.job.serving import is_served, only_service
+from indexfeed.job.token_files import TokenFiles
 from indexfeed.ledger.db.migrate import HEAD, migrate
 from indexfeed.ledger.dump import open_file
 from indexfeed.ledger.ledger import Ledger
@@ -23,14 +24,14 @@ from indexfeed.ledger.saved import SavedLedger, open_saved
 from indexfeed.model.counting import counted
 from indexfeed.model.errors import IndexfeedError, JobError, describe
 from indexfeed.model.report import Status
-from indexfeed.operations.backup.archive import INDEX, LEDGER, PUSHED, VECTORS, ArchiveReader, Contents
-from indexfeed.operations.backup.present import set_aside, take_over
-from indexfeed.operations.backup.tokens import TokenFiles
+from indexfeed.operations.backup.archive import INDEX, LEDGER, VECTORS, ArchiveReader, Contents
+from indexfeed.operations.backup.present import take_over
+from indexfeed.operations.backup.pushes import merge_pushed
+from indexfeed.operations.backup.stores import merge_stores
+from indexfeed.operations.backup.tokens import merge_tokens
 from indexfeed.operations.backup.withholding import withhold
-from indexfeed.operations.backup.workspace import index_root, workspace
+from indexfeed.operations.backup.workspace import index_root, unmigrated_ledger, workspace
 from indexfeed.operations.forget import erase_forgotten
-from indexfeed.sources.push import copies as inboxes
-from indexfeed.sources.push.inbox import Inbox
 from indexfeed.targets.local import copies as indexes
 
 _PRESENT = "present.sqlite"
@@ -67,6 +68,12 @@ def restore(file: JobFile, path: Path) -> Restoration:
         return restore_from(file, ArchiveReader(opened, str(path)), Guards(lambda: only_service(file)))
 
 
+def has_earlier_format(file: JobFile) -> bool:
+    """Whether an earlier version can still use the job's state."""
+    with unmigrated_ledger(file) as ledger:
+        return ledger.dump.format() != HEAD
+
+
 def require_same_job(file: JobFile, archive: ArchiveReader) -> None:
     """As far as the job file can tell. A job without a name is known by its sources."""
     contents, name = archive.contents, file.settings.name
@@ -89,10 +96,11 @@ def restore_from(file: JobFile, archive: ArchiveReader, guards: Guards) -> Resto
             archive.unpack(folder)
             guarded.enter_context(guards.state())
             ledger = take_over(file, contents.documents, folder / _PRESENT, locks, notes)
-            withheld = _replace_state(file, folder, archive, ledger, guards, notes)
             with open_saved(folder / LEDGER) as saved:
-                has_forgotten = saved.has_forgotten()
-        status = _erase_forgotten(file, contents, notes) if has_forgotten else "ok"
+                erased = set() if saved.has_unfinished_erasing() else saved.forgotten()
+            withheld = _replace_state(file, folder, archive, ledger, guards, notes)
+            must_erase = _may_hold_forgotten(folder, erased)
+        status = _erase_forgotten(file, contents, notes) if must_erase else "ok"
     return Restoration(**msgspec.structs.asdict(contents), status=status, withheld=withheld, notes=notes)
 
 
@@ -109,15 +117,17 @@ def _replace_state(
         is_shared = index is not None and indexes.has_other_jobs(index, present.facts.get("job") or contents.job)
         replaced_root = root if contents.index_format and not is_shared else None
 
-        _merge_pushed(file, folder, notes)
+        merge_pushed(file, folder, present, notes)
         with guards.tokens():
-            notes += TokenFiles(file.state_folder).merge(TokenFiles(folder))
+            notes += merge_tokens(TokenFiles(file.state_folder), TokenFiles(folder))
         withheld = withhold(file, folder, contents, index, present) if replaced_root else {}
         is_compared = index is not None or any(source.state.marker for source in present.sources().values())
         del index  # Windows removes no file that is open
         with open_saved(folder / LEDGER) as saved:
             saved.doubt_target(withheld if replaced_root else _note_kept_target(saved, present))
-            _carry_over(saved, folder, notes)
+            _carry_over(file, saved, folder, notes)
+        with open_file(folder / LEDGER) as copy:
+            merge_stores(file, Ledger(copy), present)
         notes += _notes_on_target(replaced_root is not None, sum(withheld.values()), is_compared)
     _want_passes(file, folder)
 
@@ -147,16 +157,6 @@ def _require_own_ledger(present: Ledger, archive: ArchiveReader) -> None:
         )
 
 
-def _merge_pushed(file: JobFile, folder: Path, notes: list[str]) -> None:
-    for path in sorted((folder / PUSHED).glob("*.sqlite")):
-        inbox = Inbox(file.state_folder, path.stem)
-        if inboxes.is_damaged(inbox):
-            notes.append(set_aside(inbox.path))
-        if later := inboxes.merge(inbox, Inbox(folder, path.stem)):
-            pushes = counted(later, "push or delete", "pushes and deletes")
-            notes.append(f'the source "{path.stem}" keeps {pushes} that the backup lacks')
-
-
 def _note_kept_target(saved: SavedLedger, present: Ledger) -> list[str]:
     """Records how users are spelt in a target that stays. Returns the sources that it may have changed for."""
     sources, changed = present.sources(), []
@@ -169,8 +169,8 @@ def _note_kept_target(saved: SavedLedger, present: Ledger) -> list[str]:
     return changed
 
 
-def _carry_over(saved: SavedLedger, folder: Path, notes: list[str]) -> None:
-    if saved.carry_over(folder / _PRESENT):
+def _carry_over(file: JobFile, saved: SavedLedger, folder: Path, notes: list[str]) -> None:
+    if saved.carry_over(folder / _PRESENT, file.directories):
         notes.append("the present memberships were kept, so nobody is back in a group that they have left")
     elif saved.directories():
         notes.append("the memberships are those of the backup until the next sync")
@@ -212,9 +212,22 @@ def _replace_vectors(file: JobFile, folder: Path, notes: list[str]) -> None:
         notes.append(f"the vectors could not be restored ({error.strerror}); the next sync makes those that it lacks")
 
 
+def _may_hold_forgotten(folder: Path, erased: set[str]) -> bool:
+    """Said of the restored state, which has parts of both. `erased` is what the backup had finished erasing."""
+    with open_saved(folder / LEDGER) as restored, open_saved(folder / _PRESENT) as present:
+        if present.has_unfinished_erasing():
+            erased = set()
+        elif present.states():
+            erased = erased & present.forgotten()
+        return bool(restored.forgotten() - erased)
+
+
 def _erase_forgotten(file: JobFile, contents: Contents, notes: list[str]) -> Status:
     if contents.ledger_format != HEAD:
-        notes.append("the state was migrated, as an earlier version would index the forgotten documents again")
+        notes.append(
+            "you cannot go back to an earlier version, which would index the forgotten documents again, "
+            "so the state was migrated"
+        )
     try:
         erase_forgotten(file)
     except IndexfeedError as error:

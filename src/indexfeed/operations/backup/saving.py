@@ -14,6 +14,7 @@ import msgspec
 from indexfeed.clients.files_in_use import retry_while_in_use
 from indexfeed.job.components import Components
 from indexfeed.job.file.job_file import JobFile
+from indexfeed.job.token_files import TokenFiles
 from indexfeed.ledger.db.migrate import HEAD
 from indexfeed.ledger.dump import open_file
 from indexfeed.ledger.ledger import Ledger
@@ -29,9 +30,10 @@ from indexfeed.operations.backup.archive import (
     ArchiveWriter,
     Contents,
     is_backup,
+    is_member_name,
     writing,
 )
-from indexfeed.operations.backup.tokens import TokenFiles
+from indexfeed.operations.backup.tokens import save_tokens
 from indexfeed.operations.backup.workspace import file_errors, index_root, unmigrated_ledger, workspace
 from indexfeed.query.explain import when
 from indexfeed.sources.files.settings import FilesSettings
@@ -82,10 +84,9 @@ def write_backup(file: JobFile, out: IO[bytes]) -> Backup:
         index_files = _open_index(root, opened, notes) if root else {}
         job, ledger_format, documents = _save_ledger(file, folder / LEDGER)
         pushed = {
-            path.stem: inboxes.save(Inbox(file.state_folder, path.stem), Inbox(folder, path.stem))
-            for path in sorted((file.state_folder / PUSHED).glob("*.sqlite"))
+            name: inboxes.save(Inbox(file.state_folder, name), Inbox(folder, name)) for name in _inboxes(file, notes)
         }
-        tokens = TokenFiles(file.state_folder).copy_to(TokenFiles(folder))
+        tokens = save_tokens(TokenFiles(file.state_folder), TokenFiles(folder))
         if not (ledger_format or pushed or tokens):
             raise _nothing_to_back_up()
         index_format = _format_of_own_index(root, job, notes) if root and index_files else None
@@ -96,7 +97,8 @@ def write_backup(file: JobFile, out: IO[bytes]) -> Backup:
             if index_format:
                 for name, index_file in index_files.items():
                     archive.add(f"{INDEX}/{name}", index_file)
-            models = [_add_vectors(archive, model) for model in sorted((file.state_folder / VECTORS).glob("*/"))]
+            caches = sorted((file.state_folder / VECTORS).glob("*/"))
+            models = [_add_vectors(archive, model, notes) for model in caches]
             contents = Contents(
                 job=job,
                 created=created,
@@ -123,6 +125,22 @@ def _save_ledger(file: JobFile, path: Path) -> tuple[str, str | None, dict[str, 
         return job, ledger_format, saved.documents()
 
 
+def _inboxes(file: JobFile, notes: list[str]) -> list[str]:
+    """The names of their sources. That of a source which has left the job counts too, as it may be the only copy."""
+    names = []
+    for path in sorted((file.state_folder / PUSHED).glob("*.sqlite")):
+        member, inbox = f"{PUSHED}/{path.name}", Inbox(file.state_folder, path.stem)
+        if path.stem in file.sources or (is_member_name(member) and inboxes.is_inbox(inbox)):
+            names.append(path.stem)
+        else:
+            notes.append(_stray(member))
+    return names
+
+
+def _stray(member: str) -> str:
+    return f"{member!a} in the state folder was left out, as it is no part of the job's state"
+
+
 def _open_index(root: Path, opened: ExitStack, notes: list[str]) -> dict[str, IO[bytes]]:
     try:
         return indexes.open_last_commit(root, opened)
@@ -143,15 +161,21 @@ def _format_of_own_index(root: Path, job: str, notes: list[str]) -> int | None:
     return None
 
 
-def _add_vectors(archive: ArchiveWriter, folder: Path) -> bool:
+def _add_vectors(archive: ArchiveWriter, folder: Path, notes: list[str]) -> bool:
     """Adds one model's cache, and returns whether it has any files."""
     with ExitStack() as opened:
         parts = None
         while parts is None:
             parts = _open_vectors(folder, opened)
+        has_files = False
         for name, part, size in parts:
-            archive.add(f"{VECTORS}/{folder.name}/{name}", part, size)
-    return bool(parts)
+            member = f"{VECTORS}/{folder.name}/{name}"
+            if is_member_name(member):
+                archive.add(member, part, size)
+                has_files = True
+            else:
+                notes.append(_stray(member))
+    return has_files
 
 
 def _open_vectors(folder: Path, opened: ExitStack) -> list[tuple[str, IO[bytes], int]] | None:

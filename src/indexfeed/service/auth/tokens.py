@@ -12,11 +12,10 @@ from typing import Literal, TypeAlias, cast, get_args
 
 import msgspec
 
-from indexfeed.clients.private_folder import replace_file
 from indexfeed.job.context import reveal
+from indexfeed.job.token_files import TokenFiles
 from indexfeed.model.errors import IndexfeedError, JobError, suggest
 from indexfeed.model.secrecy import conceal
-from indexfeed.operations.backup.tokens import TokenFiles
 from indexfeed.query.explain import when
 from indexfeed.service.live_job import LiveJob
 from indexfeed.service.refusals import Conflict, NotFound
@@ -145,7 +144,7 @@ class Tokens:
     def _store(self, made: dict[str, Grant]) -> None:
         revoked = self._made.keys() - made.keys()
         try:
-            replace_file(self._path, msgspec.json.encode(made))
+            self._files.write(made)
             self._made = made
             if revoked:  # second, so that no fault of this record keeps a token alive
                 self._files.note_revoked(revoked)

@@ -106,6 +106,59 @@ class Archive:
         return bool(self._forgotten) and self._forgotten.holds(shown_id(id, feeds))
 
 
+def is_archive(store: Store) -> bool:
+    return store.get(_URLS) is not None and any(name.startswith(_POLL) for page in store.pages() for name in page)
+
+
+def merge(saved: Store, present: Store) -> None:
+    """Adds the present archive to a backup's. No entry is lost, and for each feed the later poll counts."""
+    then, now = _polls(saved), _polls(present)
+    polls = {url: _merged_poll(then.get(url, Poll()), now.get(url, Poll())) for url in then | now}
+    current = {url for url, poll in now.items() if poll.moment >= polls[url].moment}
+    for store in (present, saved):
+        for page in store.pages():
+            names = [name for name in page if name.startswith(_ENTRY)]
+            old, new = saved.some(names), present.some(names)
+            merged = {
+                name: _merged_entry(old.get(name), new.get(name), polls, current)
+                for name in names
+                if store is present or name not in new
+            }
+            saved.put({name: msgspec.json.encode(entry).decode() for name, entry in merged.items()})
+    saved.put({_POLL + url: msgspec.json.encode(poll).decode() for url, poll in polls.items()})
+
+
+def _polls(store: Store) -> dict[str, Poll]:
+    return {
+        name.removeprefix(_POLL): msgspec.json.decode(value, type=Poll)
+        for page in store.pages()
+        for name, value in page.items()
+        if name.startswith(_POLL)
+    }
+
+
+def _merged_poll(then: Poll, now: Poll) -> Poll:
+    """A refusal stands unless the present archive has had a later answer."""
+    if then == now:
+        return now
+    later = now if now.moment >= then.moment else then
+    return replace(later, refusal=now.refusal or (then.refusal if then.moment >= now.moment else ""), is_due=True)
+
+
+def _merged_entry(old: str | None, new: str | None, polls: Mapping[str, Poll], current: set[str]) -> ArchivedEntry:
+    """`current` has the feeds whose later poll is the present archive's."""
+    then, now = (_decode(text) if text else ArchivedEntry("", {}) for text in (old, new))
+    is_current = bool(new) and (not old or (now.giver or next(iter(now.feeds), "")) in current)
+    entry, other = (now, then) if is_current else (then, now)
+    for url in entry.feeds | other.feeds:
+        later, earlier = (now, then) if url in current else (then, now)
+        if url in later.feeds:
+            entry.feeds[url] = later.feeds[url]
+        else:  # it has left that feed, at the latest by the later poll
+            entry.feeds[url] = earlier.feeds[url] or polls.get(url, Poll()).moment or None
+    return entry
+
+
 def shown_id(id: str, feeds: Iterable[str]) -> str:
     """An id may begin with its feed's address, and that may hold a token."""
     address, mark, key = id.partition("#")

@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 
 from indexfeed.clients.private_folder import make_private_file
+from indexfeed.model.errors import SourceError
 from indexfeed.sources.push.inbox import Inbox
 
 _COLUMNS = "id, version, acl, packed, data"
@@ -36,6 +37,14 @@ def save(inbox: Inbox, copy: Inbox) -> int:
         return int(database.execute("SELECT count(version) FROM item").fetchone()[0])
 
 
+def is_inbox(inbox: Inbox) -> bool:
+    """False for some other file in the folder of inboxes."""
+    try:
+        return inbox.path.is_file() and bool(inbox.position())
+    except SourceError:
+        return False
+
+
 def is_damaged(inbox: Inbox) -> bool:
     if not inbox.path.exists():
         return False
@@ -54,18 +63,28 @@ def merge(inbox: Inbox, copy: Inbox) -> int:
     with inbox.connect(create=True) as database:
         assert database
         database.execute("ATTACH ? AS copy", (str(copy.path),))
-        if not _last(database, "main"):
+        is_new = not _last(database, "main")
+        if is_new:
             database.execute("INSERT INTO main.item SELECT * FROM copy.item")
             database.execute("INSERT INTO main.push SELECT * FROM copy.push")
-            database.execute(f"PRAGMA main.application_id = {_identity(database, 'copy')}")
         elif not _has_outlived(database):
             _add_later(database)
+        _use_up_numbers(database)
+        if is_new or not _identity(database, "main"):
+            database.execute(f"PRAGMA main.application_id = {_identity(database, 'copy')}")
         [(differing,)] = database.execute(
             "SELECT count(*) FROM main.item AS ours LEFT JOIN copy.item AS theirs USING (id)"
             " WHERE ours.version IS NOT theirs.version OR ours.acl IS NOT theirs.acl"
         )
         database.execute("COMMIT")
     return int(differing)
+
+
+def _use_up_numbers(database: sqlite3.Connection) -> None:
+    """The items of the latest pushes may have been erased. Their sequence numbers must not be given out again."""
+    [(used,)] = database.execute("SELECT coalesce(max(seq), 0) FROM main.sqlite_sequence WHERE name = 'item'")
+    database.execute("DELETE FROM main.sqlite_sequence WHERE name = 'item'")
+    database.execute("INSERT INTO main.sqlite_sequence VALUES ('item', ?)", (max(used, _last(database, "main")),))
 
 
 def _has_outlived(database: sqlite3.Connection) -> bool:
@@ -92,5 +111,5 @@ def _last(database: sqlite3.Connection, schema: str) -> int:
 
 
 def _identity(database: sqlite3.Connection, schema: str) -> int:
-    """A random number that an inbox gets at its first backup, and shares with its copies."""
+    """A random number that an inbox gets at its first push or backup, and shares with its copies."""
     return int(database.execute(f"PRAGMA {schema}.application_id").fetchone()[0])

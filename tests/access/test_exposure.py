@@ -213,6 +213,7 @@ def test_lost_index_and_lost_ledger_are_noted(site):
 
     site.restore_index(index)
     site.restore_ledger()
+    site.job["directories"] = {}
     assert "1 hit is in the index but not in the ledger" in report_of(site, "about").notes[0]
 
 

@@ -335,3 +335,18 @@ def test_pushed_id_stays_out_of_its_renamed_source(shop):
     push("memos", NAME)
     assert shop.json("sync", "memos")["added"] == 2
     assert shop.json("forget", "memos", "b")["documents"] == 2
+
+
+def test_backup_in_which_it_was_forgotten_again_wins_over_an_earlier_undo(shop):
+    undone, again = str(shop.folder / "undone.backup"), str(shop.folder / "again.backup")
+    shop.stock().json("sync")
+    shop.json("forget", "articles", "2")
+    shop.json("forget", "articles", "2", "--undo")
+    shop.json("backup", undone)
+    shop.json("forget", "articles", "2", "--anyway")
+    shop.json("backup", again)
+    shutil.rmtree(shop.folder / ".indexfeed")
+    for path in (undone, again):
+        shop.json("restore", path)
+    shop.json("sync")
+    assert shop.ids() == ["1", "3"]

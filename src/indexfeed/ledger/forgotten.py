@@ -1,7 +1,7 @@
 """The ids that are kept out for good. Each is stored as a salted hash, so the ledger cannot name them."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 from types import MappingProxyType
 from typing import NamedTuple
@@ -105,10 +105,14 @@ class ForgottenStore:
                 found[salt] = owners
         return found
 
-    def _put(self, source: SourceIdentity, texts: Iterable[str]) -> None:
-        # Sources that shared an origin once may have parted since.
-        salts = {salt: owners for salt, owners in self.salts(source).items() if set(owners.values()) == {source.origin}}
-        salt = next(iter(salts), secrets.token_hex(16))
+    def _put(self, source: SourceIdentity, texts: Sequence[str]) -> None:
+        def fits(salt: str, owners: dict[str, str | None]) -> bool:
+            is_own = set(owners.values()) == {source.origin}  # sources that shared an origin may have parted since
+            # An undone hash is never used again, so that a restore need not know which of the two came last.
+            return is_own and all(self._hashes.some([_hashed(text, salt) for text in texts]).values())
+
+        salts = self.salts(source)
+        salt = next((salt for salt, owners in salts.items() if fits(salt, owners)), secrets.token_hex(16))
         self._salts.put({salt: msgspec.json.encode(salts.get(salt, {}) | {source.name: source.origin}).decode()})
         self._hashes.put({_hashed(text, salt): salt for text in texts})
         self._facts.put({_VERSION: secrets.token_hex(8)})

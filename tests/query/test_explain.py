@@ -8,6 +8,7 @@ import pytest
 
 from indexfeed.job.components import open_components
 from indexfeed.job.file.job_file import JobFile
+from indexfeed.ledger.forgotten import SourceIdentity
 from indexfeed.model.content.file_urls import path_in
 from indexfeed.query import deadline
 from indexfeed.sources.files.source import FilesSource
@@ -230,7 +231,7 @@ def test_target_that_is_down_confirms_nothing(world):
 def test_forgotten_file_is_not_taken_for_a_new_one(synced):
     synced.put("hr/secret.txt")
     with open_components(JobFile(synced.write())) as components:
-        components.ledger.forgotten.add("docs", None, ["hr/secret.txt"])
+        components.ledger.forgotten.add(SourceIdentity("docs"), ["hr/secret.txt"])
 
     spellings = ("hr/secret.txt", "HR\\secret.txt", (synced.root / "hr/secret.txt").as_uri())
 

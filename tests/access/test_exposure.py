@@ -214,7 +214,7 @@ def test_lost_index_and_lost_ledger_are_noted(site):
     site.restore_index(index)
     site.restore_ledger()
     site.job["directories"] = {}
-    assert "1 hit is in the index but not in the ledger" in report_of(site, "about").notes[0]
+    assert "does not match the ledger for s" in report_of(site).notes[0]
 
 
 def test_one_open_file_in_a_subfolder_does_not_hide_its_folder():

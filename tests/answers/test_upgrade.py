@@ -36,7 +36,7 @@ RECORDS_AND_HASHES = {
 MARKER = "2-bd27ff6010ba9eab~b044939c~2c9269c4~7aeb67ba"
 FILTERED = ("indexfeed_job", "indexfeed_source", "indexfeed_allow", "indexfeed_deny")
 ONLY_STORED = ("indexfeed_id", "indexfeed_hash", "indexfeed_record")
-REBUILD = "`indexfeed sync --rebuild` fixes that"
+REBUILD = "a rebuild fixes that (`indexfeed sync --rebuild`)"
 
 
 def old_documents():

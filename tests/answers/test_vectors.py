@@ -192,7 +192,7 @@ def test_verify_finds_and_repairs_a_damaged_or_lost_cache(local, service):
     values.write_bytes(data)
     passages_embedded(service)
 
-    assert "1 vectors in the cache are damaged" in local.json("verify", status=3)["notes"]
+    assert "1 vector in the cache is damaged" in local.json("verify", status=3)["notes"]
     assert (local.json("verify", "--repair")["status"], passages_embedded(service)) == ("ok", 1)
 
     shutil.rmtree(local.folder / ".indexfeed/vectors")

@@ -10,7 +10,8 @@ from indexfeed.job.components import open_components
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.contracts.store import MemoryStore
 from indexfeed.operations.backup import restoring, stores
-from indexfeed.sources.push.pushed import PushedDocument
+from indexfeed.service.runs import pushing
+from indexfeed.sources.push.pushed import Push, PushedDocument
 from tests.backup.jobs import READERS, inbox, lose_state, push, readable, state
 from tests.servers.site import Page, Site
 
@@ -249,3 +250,16 @@ def test_note_on_a_damaged_ledger_says_what_to_do_again(bakery, saved):
     (state(bakery) / "ledger.sqlite").write_bytes(b"rubbish" * 1000)
 
     assert "forget, revoke and delete again" in bakery.json("restore", str(saved))["notes"][0]
+
+
+def test_lost_inbox_comes_back_although_its_deletes_were_approved(shop):
+    shop.job["sources"] = {"notes": {"type": "push", "acl": "public"}}
+    pushing.store(JobFile(shop.write()), "notes", Push(documents=[{"id": id, "content": "words"} for id in "ab"]))
+    shop.json("sync")
+    shop.json("backup", str(shop.folder / "saved.backup"))
+    (shop.folder / ".indexfeed/pushed/notes.sqlite").unlink()
+    shop.json("sync", status=3)
+    assert shop.json("sync", "--approve-deletes")["deleted"] == 2
+    shop.json("restore", str(shop.folder / "saved.backup"))
+    shop.json("sync")
+    assert shop.ids() == ["a", "b"]

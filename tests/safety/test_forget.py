@@ -294,6 +294,7 @@ def test_source_that_has_parted_from_its_twin_forgets_alone(shop):
     invoices["query"] = "SELECT * FROM invoice"
     shop.json("sync")
     assert shop.json("forget", "invoices", "2")["notes"] == []
+    assert 'back into "articles"' in shop.error("forget", "invoices", "1", "--undo")
     assert shop.json("sync", "--full", "articles")["updated"] == 2
 
 
@@ -303,6 +304,11 @@ def test_origin_has_the_account_and_not_its_password(shop):
         return identity_of(JobFile(shop.write()), None, "articles").origin
 
     assert origin("postgresql://uk:a@db/shop") == origin("postgresql://uk@db/shop") != origin("postgresql://de@db/shop")
+    origins = set()
+    for table in ("customer", "supplier"):
+        shop.source["query"] = f"SELECT id::text FROM {table} WHERE mail LIKE '%@x'"
+        origins.add(origin("postgresql://db/shop"))
+    assert len(origins) == 2
 
 
 def test_file_goes_from_the_source_that_its_source_has_replaced(files):
@@ -321,20 +327,36 @@ def test_undo_in_one_source_lets_a_member_back_into_all(share):
     assert share.ids(query=WORD) == ["a.zip!/b.txt", "hr/a.zip!/b.txt"]
 
 
-def test_pushed_id_stays_out_of_its_renamed_source(shop):
-    def push(name, *ids):
-        pushing.store(JobFile(shop.write()), name, Push(documents=[{"id": id, "content": WORD} for id in ids]))
+def push(shop, name, *ids):
+    pushing.store(JobFile(shop.write()), name, Push(documents=[{"id": id, "content": WORD} for id in ids]))
 
+
+def test_copy_of_an_inbox_is_another_source(shop):
+    shop.job["sources"] = {name: {"type": "push", "acl": "public"} for name in ("notes", "tickets")}
+    push(shop, "notes", "a")
+    shutil.copy(shop.folder / ".indexfeed/pushed/notes.sqlite", shop.folder / ".indexfeed/pushed/tickets.sqlite")
+    shop.json("sync")
+    assert shop.json("forget", "notes", "a")["documents"] == 1
+    assert shop.json("sync", "--full")["sources"]["tickets"]["updated"] == 1
+
+
+def test_pushed_id_stays_out_of_its_renamed_source(shop):
     shop.job["sources"] = {"notes": {"type": "push", "acl": "public"}}
-    push("notes", NAME, "b", "c")
+    push(shop, "notes", NAME, "b", "c")
     shop.json("sync")
     shop.json("forget", "notes", NAME)
     pushed = shop.folder / ".indexfeed/pushed"
     (pushed / "notes.sqlite").rename(pushed / "memos.sqlite")
     shop.job["sources"] = {"memos": {"type": "push", "acl": "public"}}
-    push("memos", NAME)
+    push(shop, "memos", NAME)
     assert shop.json("sync", "memos")["added"] == 2
     assert shop.json("forget", "memos", "b")["documents"] == 2
+
+    shop.json("sync", status=3)
+    shop.json("sync", "--approve-deletes")
+    shop.job["sources"]["notes"] = {"type": "push", "acl": "public"}
+    push(shop, "notes", NAME, "b")
+    assert shop.json("sync", "notes")["added"] == 2
 
 
 def test_backup_in_which_it_was_forgotten_again_wins_over_an_earlier_undo(shop):

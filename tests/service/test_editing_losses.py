@@ -33,6 +33,7 @@ TARGET = (
     [
         "Name;Account;Manager;Email\nAnn M;ann;cy@x;ann@x\nBob O;bob;dee@x;bob@x\nCy L;cy;eve@x;#N/A",
         "Name;Konto;Chef;Adresse\nAnn M;ann;cy@x;ann@x\nBob O;bob;cy@x;bob@x\nCy L;cy;dee@x;cy@x",
+        "Name;Account;Manager;Work email\nAnn M;ann;cy@x;ann@x\nBob O;bob;dee@x;bob@x\nCy L;cy;eve@x;",
         "Boss;Account;Team;Sign-in\ncy;ann;it;a1\ncy;bob;it;b2\nbob;cy;hr;c3",
     ],
 )
@@ -231,3 +232,17 @@ def test_console_asks_about_secrets_of_two_tabs_and_not_about_a_ticked_one(shop,
     assert "secret-" not in shop.path.read_text()
     types = service.request("GET", "/settings/add/target", token=False, headers=headers).data.decode()
     assert 'href="/settings/form?place=target"' in types and "type=local" not in types
+
+
+@pytest.mark.parametrize("comment", ["# password: secret-1 ", '# urls = ["https://h/f?signature=secret-1"]'])
+def test_secret_in_a_comment_is_hidden_and_kept(tmp_path, comment):
+    desk = Desk(tmp_path, f"{SITE}{comment}\n")
+    assert "secret-1" not in desk.editor.view().text
+    desk.change("acl", "retries = 1\nacl")
+    assert comment in desk.text
+
+
+def test_rename_with_another_type_is_not_merged_with_a_narrowing():
+    renamed = SITE.replace("sources.a", "sources.b").replace('"feed"', '"web"').replace("urls", "seeds")
+    with pytest.raises(Conflict):
+        merged(SITE, renamed, SITE.replace('"public"', '{ allow = ["user:ann"] }'), {})

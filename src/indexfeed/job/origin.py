@@ -12,7 +12,8 @@ from indexfeed.model.errors import escaped
 from indexfeed.sources.push.inbox import Inbox
 
 # The account is among them, since it can decide which schema or which rows a query reads.
-_PLACES = ("connection", "url", "urls", "username", "path", "seeds", "sitemaps", "query", "query_file", "id")
+_PLACES = ("connection", "username", "path", "query", "query_file", "id")
+_ADDRESSES = ("url", "urls", "seeds", "sitemaps")
 _SECRETS = re.compile(r":[^:/@]*(?=@)|(?i:[?&;][\w-]*(?:password|pwd|token|key|secret)=[^&;']*)")
 
 
@@ -23,9 +24,10 @@ def identity_of(file: JobFile, ledger: Ledger, name: str) -> SourceIdentity:
         known = ledger.sources().get(name)
         return SourceIdentity(name, known.state.origin, known.state.roots) if known else SourceIdentity(name)
     if section.type == "push":
-        return SourceIdentity(name, Inbox(file.state_folder, name).identity())
+        return SourceIdentity(name, _inbox_origin(file, ledger, name))
     table, roots = file.settings.sources[name], {}
-    places = {key: _SECRETS.sub("", ascii(table[key])) for key in _PLACES if key in table}
+    places = {key: ascii(table[key]) for key in _PLACES if key in table}
+    places |= {key: _SECRETS.sub("", ascii(table[key])) for key in _ADDRESSES if key in table}
     has_own_ids = any(attribute.key for attribute in section.settings.attributes.values())
     if isinstance(section.settings, Addressed) and not has_own_ids:
         roots = {start: escaped(root) for start, root in section.settings.address_roots().items()}
@@ -40,3 +42,13 @@ def same_documents(file: JobFile, ledger: Ledger, source: str, ids: Sequence[str
         if theirs := ids if own.origin and own.origin == other.origin else other.ids_at(own.addresses_of(ids)):
             found[name] = list(theirs)
     return found
+
+
+def _inbox_origin(file: JobFile, ledger: Ledger, name: str) -> str | None:
+    """A copy of an inbox has its identity, and goes on to hold other documents under the same ids."""
+    identity = Inbox(file.state_folder, name).identity()
+    if identity and ledger.forgotten.version():
+        others = (other for other, section in file.sources.items() if section.type == "push" and other != name)
+        if any(Inbox(file.state_folder, other).identity() == identity for other in others):
+            return None
+    return identity

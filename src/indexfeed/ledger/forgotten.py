@@ -71,6 +71,17 @@ class ForgottenStore:
             if source.origin and owners.get(source.name) != source.origin:
                 self._salts.put({salt: msgspec.json.encode(owners | {source.name: source.origin}).decode()})
 
+    def retire(self, name: str) -> None:
+        """For a source that is gone. Where another has taken over its ids, a later source of its name is new."""
+        for salt, owners in self.salts(SourceIdentity(name)).items():
+            if others := {other: origin for other, origin in owners.items() if other != name}:
+                self._salts.put({salt: msgspec.json.encode(others).decode()})
+
+    def owners_of(self, source: SourceIdentity, id: str) -> set[str]:
+        """The sources for which the same record keeps this id out."""
+        salts = {_hashed(id, salt): owners for salt, owners in self.salts(source).items()}
+        return {name for hashed, salt in self._hashes.some(list(salts)).items() if salt for name in salts[hashed]}
+
     def unfinished(self) -> dict[str, str]:
         """The sources of which something forgotten may still be stored, each with a token for `note_finished`."""
         return self._unfinished.all()

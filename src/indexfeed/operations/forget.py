@@ -76,6 +76,12 @@ def allow_again(file: JobFile, source: str, ids: Sequence[str], control: Control
         for id in ids:
             if not forgotten.holds(id):
                 raise JobError(f'{id!r:.200} is not a forgotten id of the source "{source}", so nothing was changed')
+            owners = store.owners_of(identity_of(file, components.ledger, source), id)
+            if others := sorted(owners & file.sources.keys() - affected.keys()):
+                raise JobError(
+                    f'this would also let {id!r:.200} back into "{others[0]}", which once read the same as "{source}", '
+                    "so nothing was changed. Remove the source that was made as a copy, and add it under a new name"
+                )
         with components.ledger.transaction():
             for name, theirs in affected.items():
                 identity = identity_of(file, components.ledger, name)

@@ -396,6 +396,7 @@ class SourceRun:
             if ledger.state.marker:
                 self._target.commit(self._name, None)
             self._components.ledger.renames.source_caught_up(self._name)
+            self._components.ledger.forgotten.retire(self._name)
             ledger.drop()
 
     def _check_suspects(self) -> int:

@@ -281,7 +281,7 @@ def test_check_prints_what_it_understood_of_each_first_page(social, site):
         "  actions: 3 insert",
         "  read as: 3 with text",
         f"  ACL tokens: 1 public (public); 1 ids of users, groups or communities ({GUID}); 1 others (PUBLIC); "
-        "1 entries have none, so nobody finds them",
+        "1 entry has none, so nobody finds it",
         "  fields: extra (no type), likes (int)",
     ]
     assert "  read as: 1 deleted" in part["notes"]

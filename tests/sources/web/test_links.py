@@ -137,7 +137,7 @@ def test_links_that_gave_no_page_are_counted_and_listed_until_they_are_mended(cr
     for _ in range(2):
         crawler.sync()
         assert crawler.report.status == "ok"
-        assert crawler.notes == "5 links gave no page; `indexfeed failures site --links` says why"
+        assert crawler.notes == "5 links gave no page (`indexfeed failures site --links`)"
     found = dead_links(crawler)
     assert "outside the scope" in found.pop("/away")[1]
     assert found == {

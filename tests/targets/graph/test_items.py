@@ -122,7 +122,7 @@ def test_large_items_go_singly_and_too_long_text_is_cut(world, graph):
 
     lengths = {id: len(text) for id, (text, _) in world.indexed().items()}
     assert (counts(report), lengths["large"], lengths["huge"] // 100_000) == ({"added": 5}, 2_200_000, 20)
-    assert report.target.notes == ["the text of 1 documents was cut to fit max_item_size, such as huge"]
+    assert report.target.notes == ["the text of 1 document was cut to fit max_item_size, such as huge"]
 
 
 def test_change_of_permissions_sends_only_the_acl(world, graph):

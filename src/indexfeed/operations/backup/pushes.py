@@ -18,6 +18,7 @@ from indexfeed.operations.backup.archive import LEDGER, PUSHED
 from indexfeed.operations.backup.present import set_aside
 from indexfeed.sources.push import copies as inboxes
 from indexfeed.sources.push.inbox import Inbox, Item
+from indexfeed.sync.deliver.work import REPORTED_GONE
 
 
 def merge_pushed(file: JobFile, folder: Path, present: Ledger, notes: list[str]) -> None:
@@ -58,7 +59,9 @@ def _follow_ledger(
             if before == (record and (record.state, record.version, record.source_acl)):
                 continue
             if record is None or record.state == "deleted":
-                if record or (has_read_all and before and before[0] != "deleted"):
+                # Any other delete only came of the inbox being lost.
+                was_pushed = record and record.reason == REPORTED_GONE
+                if was_pushed or (record is None and has_read_all and before and before[0] != "deleted"):
                     changes.append(Item(item.id))
                     deleted += 1
                 continue

@@ -6,6 +6,7 @@ from indexfeed.job.components import Components
 from indexfeed.job.identity.reader import require_known_groups, staleness
 from indexfeed.ledger.db.database import chunks
 from indexfeed.ledger.items.source_ledger import SourceLedger
+from indexfeed.ledger.items.source_state import SourceState
 from indexfeed.model.access.acl import Acl
 from indexfeed.model.contracts.search import Exactly, Search
 from indexfeed.model.contracts.target import Searchable
@@ -35,7 +36,7 @@ def exposure(components: Components, query: str = "", sources: Sequence[str] = (
     check_request(components, query, sources)
     require_known_groups(components)
     ledgers = {name: one for name, one in components.ledger.sources().items() if name in sources or not sources}
-    mismatch = _mismatch(components, list(ledgers))
+    mismatch = _mismatch(components, sources)
     if mismatch and query:
         raise TargetError(f"{mismatch}, so its hits would say nothing of what is exposed; sync first")
     hits = Hits(components, query) if query else None
@@ -84,24 +85,27 @@ def check_request(components: Components, query: str, sources: Sequence[str]) ->
             raise file.error("target.type", f'a "{file.target.type}" target cannot be searched; leave the query out')
 
 
-def _mismatch(components: Components, names: Sequence[str]) -> str | None:
-    """Whether the index was lost or replaced. A commit between the two reads looks alike, so it asks again."""
+def _mismatch(components: Components, sources: Sequence[str]) -> str | None:
+    """Whether the index or the ledger was lost or replaced. A commit meanwhile looks alike, so it asks again."""
     if not issubclass(components.file.target.extension, Searchable):
         return None
+    names = set(sources)
     for _ in range(_ASKED_AT_MOST):
         try:
             markers = components.target.markers()
         except TargetError:  # the hits or the titles report that
             return None
-        states = {name: ledger.state for name, ledger in components.ledger.sources().items() if name in names}
-        names = [
-            name
-            for name, state in states.items()
-            if state.marker and markers.get(name) not in (state.marker, state.attempted or "")
-        ]
+        states = {name: ledger.state for name, ledger in components.ledger.sources().items()}
+        names = {name for name in names or {*states, *markers} if not _agree(states.get(name), markers.get(name))}
         if not names:
             return None
-    return f"the index does not match the ledger for {', '.join(names)}, as one of them was lost or restored"
+    return f"the index does not match the ledger for {', '.join(sorted(names))}, as one of them was lost or restored"
+
+
+def _agree(state: SourceState | None, marker: str | None) -> bool:
+    if state is None:
+        return marker is None
+    return marker == state.marker or (marker is not None and marker == state.attempted)
 
 
 def _acls(ledgers: dict[str, SourceLedger], wanted: Iterable[tuple[str, str]]) -> dict[str, Acl]:

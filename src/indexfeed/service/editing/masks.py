@@ -11,9 +11,11 @@ ADDRESS_SECRETS = ("url", "ledger", "proxy")
 _WORDS = r"(?:password|passwd|pwd|secret|token|api_?key)"
 SECRET_KEY = re.compile(rf"(?:.*_)?{_WORDS}")
 _IN_QUERY = re.compile(rf"(?i)([?&;][\w.-]*(?:{_WORDS}|signature)=)[^&;\s]+")
+_SIGNATURE = re.compile(r"""(?i)([?&;][\w.-]*signature=)[^&;\s"']+""")
 _USER = re.compile(r"(://[^/:@\s]*:)[^/\s]+(?=@)")
 _IN_COMMENT = re.compile(
-    rf"""(?i)((?:{_WORDS}|webhook|authorization)["']?[ \t]*(?:=|:(?=[ \t]*\S+$))[ \t]*)(?:"[^"]*"|'[^']*'|[^\s{{]+)"""
+    rf"""(?i)((?:{_WORDS}|webhook|authorization)["']?[ \t]*(?:=|:(?=[ \t]*\S+\s*$))[ \t]*)"""
+    r"""(?:"[^"]*"|'[^']*'|[^\s{]+)"""
     r"|((?:headers|cookies)[ \t]*=[ \t]*)\{.*\}"
 )
 
@@ -31,7 +33,7 @@ def masked_value(value: str) -> str:
 
 
 def masked_comment(comment: str) -> str:
-    return _IN_COMMENT.sub(rf"\1\2{MASK}", mask_url(comment))
+    return _IN_COMMENT.sub(rf"\1\2{MASK}", _SIGNATURE.sub(rf"\1{MASK}", mask_url(comment)))
 
 
 def stands_for_secret(comment: str) -> bool:

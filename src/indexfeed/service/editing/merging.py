@@ -120,7 +120,7 @@ def _new_name(place: KeyPath, base: Any, edited: Any, other: Any) -> str | None:
         before = at(base, (place[0], name))
         if section in (before, at(other, (place[0], name))):
             continue
-        is_successor = before is None and place[1] not in sections and at(section, ("type",)) == old.get("type")
+        is_successor = before is None and at(sections, (place[1], "type")) != old.get("type")
         if is_successor or section == old:
             return str(name)
     return None

@@ -148,7 +148,8 @@ class UploadedTable:
         positions = range(len(sample))
         old = max(positions, key=lambda at: (known[at], not is_new[at], words[at] - addresses[at], words[at]))
         others = [at for at in positions if at != old]
-        return old, max(others, key=lambda at: (is_new[at], addresses[at], words[at], len(distinct[at])))
+        is_mail = ["mail" in heading.lower() for heading in self.columns]
+        return old, max(others, key=lambda at: (is_new[at], is_mail[at], addresses[at], words[at], len(distinct[at])))
 
     def pairs(self, columns: Columns) -> list[tuple[str, str]]:
         old, new = columns

@@ -28,7 +28,7 @@ lint: .venv/development
 
 bench: .venv/development
 	@status=0; for one in start rows checksums 'files first' 'files unchanged' office scans 'growth rows' 'growth files' \
-		'shapes readers' 'shapes archives' 'shapes sources' plugins opensearch live trimming hybrid smb web service cluster; do \
+		'shapes readers' 'shapes archives' 'shapes sources' plugins opensearch live trimming hybrid smb web service operating cluster; do \
 		$(BIN)/python -m benchmarks.$$one || status=1; done; exit $$status
 
 torture live fuzz limits breaks slips compat: .venv/development

@@ -94,8 +94,8 @@ def retrieve(
 
 def filter_for(components: Components, reader: Reader) -> object:
     if not isinstance(components.target, Filterable):
-        message = f'a "{components.file.target.type}" target has no query language of its own; use search --as USER'
-        raise components.file.error("target.type", message)
+        cause = f'a "{components.file.target.type}" target has no query language of its own'
+        raise components.file.error("target.type", f"{cause}; search it as the user (`indexfeed search --as USER`)")
     return components.target.filter(reader.principals, reader.barred)
 
 

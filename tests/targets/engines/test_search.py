@@ -107,7 +107,7 @@ def test_filter_works_for_a_user_in_5000_groups(served):
 
 def test_filter_needs_a_user_and_an_engine(shop):
     assert "a filter needs a reader" in shop.stock().error("filter")
-    assert "use search --as USER" in shop.error("filter", "--as", "ann")
+    assert "indexfeed search --as USER" in shop.error("filter", "--as", "ann")
 
 
 def test_application_can_filter_by_a_terms_lookup(os_shop):

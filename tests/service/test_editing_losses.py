@@ -117,6 +117,17 @@ def test_secret_that_both_typed_is_a_conflict(tmp_path, text, side, kept):
     assert desk.text == text.replace("secret-1", kept)
 
 
+def test_answer_about_a_secret_does_not_hold_for_one_that_was_saved_later(tmp_path):
+    desk = Desk(tmp_path, TARGET)
+    base, keys = desk.editor.masked, set()
+    for secret in ("secret-2", "secret-4"):
+        desk.change("***", secret)
+        current, new_secrets = desk.editor.view(), base.replaced_in(desk.editor.masked)
+        merge = merged(base.text, base.text.replace("***", "secret-3"), current.text, {}, new_secrets, current.edition)
+        keys |= {conflict.key for conflict in merge.conflicts}
+    assert len(keys) == 2
+
+
 @pytest.mark.parametrize("line", ["verify_tls = false", 'ca_file = "other.pem"'])
 def test_password_of_an_https_proxy_depends_on_the_tls_settings(tmp_path, line):
     desk = Desk(tmp_path, SITE + 'proxy = "https://u:secret-1@127.0.0.1:2"\n')

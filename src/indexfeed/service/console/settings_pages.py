@@ -152,7 +152,8 @@ def _submit(
         base.file.parse(text)
         current = editor.view()
         new_secrets = base.replaced_in(editor.shown(current.edition))
-        text, outcome.conflicts, outcome.nearby = merged(base.text, text, current.text, sent, new_secrets)
+        merge = merged(base.text, text, current.text, sent, new_secrets, current.edition)
+        text, outcome.conflicts, outcome.nearby = merge
         is_settled = all(one.key in sent for one in outcome.conflicts)
         if is_settled and action != "test":
             removed = [f"{section}.{key.removeprefix('remove:')}" for key in sent if key.startswith("remove:")]

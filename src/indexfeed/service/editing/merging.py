@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
@@ -27,6 +27,8 @@ class Difference:
     theirs: Any
     is_conflict: bool = False
     """Whether both have changed it."""
+    edition: str = ""
+    """That of the other's file."""
 
     @property
     def name(self) -> str:
@@ -34,8 +36,9 @@ class Difference:
 
     @property
     def key(self) -> str:
-        """An answer holds only while the other value stays."""
-        return digest([self.name, repr(self.theirs)])
+        """An answer holds only while the other value stays, or for a masked one, while the edition does."""
+        theirs = repr(self.theirs)
+        return digest([self.name, theirs, self.edition if MASK in theirs else ""])
 
     def shown(self, value: Any) -> str:
         """`mine` may hold a secret that was just typed."""
@@ -61,10 +64,18 @@ class _Hunk(NamedTuple):
     lines: list[str]
 
 
-def merged(base: str, mine: str, theirs: str, choices: Mapping[str, str], new_secrets: Sequence[KeyPath] = ()) -> Merge:
+def merged(
+    base: str,
+    mine: str,
+    theirs: str,
+    choices: Mapping[str, str],
+    new_secrets: Sequence[KeyPath] = (),
+    edition: str = "",
+) -> Merge:
     """Both edits of `base`, which must all be valid TOML. A conflict gets my value unless `choices` says `theirs`.
 
     At the places in `new_secrets`, the other has replaced a secret, which the masked texts do not show.
+    `edition` is that of `theirs`.
     Raises Conflict if one edit may have renamed a section that the other has changed.
     """
     if base == theirs and not new_secrets:
@@ -76,7 +87,7 @@ def merged(base: str, mine: str, theirs: str, choices: Mapping[str, str], new_se
             if at(table, place) == shown:
                 at(table, place[:-1])[place[-1]] = shown.replace(MASK, f"{MASK}old")
     _refuse_crossed_renames(base_table, my_table, their_table)
-    differences = list(_differences((), base_table, my_table, their_table))
+    differences = [replace(one, edition=edition) for one in _differences((), base_table, my_table, their_table)]
     conflicts = [one for one in differences if one.is_conflict]
     my_changes = [one for one in _differences((), base_table, their_table, my_table) if not one.is_conflict]
     touched = {section_of(one.place) for one in (*my_changes, *conflicts)}

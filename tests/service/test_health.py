@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -138,6 +139,37 @@ def test_run_that_hangs_is_no_health_until_it_goes_on(slow_shop, serve):
     assert slow_shop.json("status")["sources"]["articles"]["health"] == "partial"
     (slow_shop.folder / "brake").unlink()
     until(lambda: service.get("sources")[0]["health"] == "ok")
+
+
+@pytest.mark.parametrize("is_suspended", [False, True])
+def test_run_on_the_command_line_that_hangs_is_no_health_until_it_goes_on(slow_shop, is_suspended):
+    slow_shop.source["schedule"] = "every 1s"
+
+    def status():
+        return slow_shop.json("status")["sources"]["articles"]
+
+    with slow_shop.spawn("sync") as process:
+        try:
+            until(lambda: status()["documents"])
+            if is_suspended:
+                process.send_signal(signal.SIGSTOP)
+            else:
+                (slow_shop.folder / "creep").unlink()
+            [reason] = until(lambda: reasons(status()))
+        finally:
+            process.send_signal(signal.SIGCONT)
+            (slow_shop.folder / "brake").unlink()
+        assert reason.startswith("run 1 has got no further since ") and process.wait() == 0
+    assert status()["health"] == "ok"
+
+
+def test_run_on_the_command_line_that_is_only_slow_is_no_concern(slow_shop):
+    slow_shop.source["schedule"] = "every 1s"
+    with slow_shop.spawn("sync") as process:
+        time.sleep(8)  # its patience is 5 s
+        source, is_running = slow_shop.json("status")["sources"]["articles"], process.poll() is None
+        (slow_shop.folder / "brake").unlink()
+    assert is_running and reasons(source) == []
 
 
 def test_killed_run_stands_until_one_of_its_kind_ends(slow_shop):

@@ -4,6 +4,7 @@ A good run clears only a failure of its own kind, since a change feed that works
 complete run would find.
 """
 
+import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import get_args
 
@@ -32,6 +33,8 @@ class Outcome(msgspec.Struct):
     kind: RunKind = "complete"
     is_counted: bool = False
     """It is partial for documents that failed or are held. The present counts tell whether that still holds."""
+    progressed: float | None = None
+    """When a run that has only begun last got further. None for the service's runs, which it watches itself."""
 
 
 class Outcomes:
@@ -58,6 +61,13 @@ class Outcomes:
         """Notes the outcome that these sources have if the run's process dies."""
         outcome = _encode(Outcome(number, "partial", _ENDED_EARLY, kind))
         self._begun.put({f"sources.{name}": outcome for name in names})
+
+    def note_progress(self, number: int) -> None:
+        with self._database.write():
+            own = {place: begun for place, begun in self.begun().items() if begun.run == number}
+            for begun in own.values():
+                begun.progressed = time.time()
+            self._begun.put({place: _encode(begun) for place, begun in own.items()})
 
     def begun(self) -> dict[str, Outcome]:
         """What `begin` has noted, for runs that are active or have died."""

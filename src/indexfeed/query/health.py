@@ -1,5 +1,6 @@
 """The health of each source and directory, and of the target: the worst thing that is not yet mended."""
 
+import time
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -7,12 +8,14 @@ import msgspec
 from indexfeed.job.components import Components
 from indexfeed.job.file.job_file import Section
 from indexfeed.job.identity.reader import staleness
+from indexfeed.job.patience import patience
 from indexfeed.ledger.identity.memberships import DirectoryState
 from indexfeed.ledger.items.source_state import SourceState
 from indexfeed.ledger.outcomes import TARGET, Outcome
 from indexfeed.model.contracts.source import has_feed
 from indexfeed.model.counting import counted
 from indexfeed.model.report import RunKind, worst
+from indexfeed.query.explain import when
 from indexfeed.query.live import LiveStatus
 from indexfeed.query.runs import is_locked
 
@@ -128,8 +131,8 @@ def _outcomes(components: Components) -> dict[str, list[Outcome]]:
 
 
 def _held_up(components: Components) -> dict[str, list[Concern]]:
-    """The service's runs that are paused, hang or had to be restarted, by the places that wait for them."""
-    history, found = components.ledger.history, dict[str, list[Concern]]()
+    """The runs that are paused, hang or had to be restarted, by the places that wait for them."""
+    history, found = components.ledger.history, _hanging_outside_the_service(components)
     unfinished = history.unfinished()
     stalls = history.stalls() if unfinished else {}
     for record in unfinished:
@@ -142,6 +145,18 @@ def _held_up(components: Components) -> dict[str, list[Concern]]:
         places = [f"sources.{name}" for name in record.sources]
         for place in places or [f"directories.{name}" for name in record.asked_for]:
             found.setdefault(place, []).append(Concern("partial", reason, run=record.number))
+    return found
+
+
+def _hanging_outside_the_service(components: Components) -> dict[str, list[Concern]]:
+    found = {}
+    for place, begun in components.ledger.history.by_kind.begun().items():
+        names = [place.removeprefix("sources.")]
+        if begun.progressed is None or time.time() - begun.progressed < patience(components.file, names):
+            continue
+        if is_locked(components, names):  # or it has died, which its outcome says
+            reason = f"run {begun.run} has got no further since {when(int(begun.progressed))}"
+            found[place] = [Concern("partial", reason, run=begun.run)]
     return found
 
 

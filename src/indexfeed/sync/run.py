@@ -26,6 +26,7 @@ from indexfeed.sync.access.renaming import note_renames, note_source_renames, re
 from indexfeed.sync.control.collector import collecting_rarely
 from indexfeed.sync.control.locking import REBUILDING, SourceBusy, lock_rebuild, lock_sources
 from indexfeed.sync.control.options import Control, Interrupted, Options, Outdated, Review
+from indexfeed.sync.control.progress_notes import noting_progress
 from indexfeed.sync.live.passes_beside import passes_beside
 from indexfeed.sync.recover.rebuild import Rebuild, require_rebuildable
 from indexfeed.sync.scan.pass_context import Cluster
@@ -57,7 +58,7 @@ def run(
         in_target += components.target.markers()
     names = select(components, options, in_target)
     report = Report()
-    with collecting_rarely(), ExitStack() as rebuilding, ExitStack() as locks:
+    with collecting_rarely(), ExitStack() as rebuilding, ExitStack() as locks, ExitStack() as watching:
         lock_sources(components.ledger, () if is_locked else names, locks)
         watches = _settings_watches(components, names, options)
         if options.rebuild:
@@ -70,6 +71,8 @@ def run(
         if not is_locked:
             components.ledger.history.by_kind.settle_dead(names)
         number = None if is_recorded else _record_start(components, names, options)
+        if number is not None:
+            control = watching.enter_context(noting_progress(components, number, names, control))
         if options.rebuild:
             components.ledger.facts.put({"rebuild": str(number or "")})
         expansions = Expansions(components, names, control, cluster, report.target)
@@ -108,6 +111,7 @@ def _record_start(components: Components, names: Sequence[str], options: Options
         number = history.begin(names, keep=components.settings.history)
         if not options.rebuild:  # it gives up its sources' locks, and the old index loses nothing if it dies
             history.by_kind.begin(number, names, options.kind)
+            history.by_kind.note_progress(number)
     return number
 
 

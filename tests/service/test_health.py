@@ -163,6 +163,21 @@ def test_run_on_the_command_line_that_hangs_is_no_health_until_it_goes_on(slow_s
     assert status()["health"] == "ok"
 
 
+def test_rebuild_on_the_command_line_that_hangs_is_no_health_until_it_goes_on(slow_shop):
+    slow_shop.source["schedule"] = "every 1s"
+    (slow_shop.folder / "brake").unlink()
+    (slow_shop.folder / "creep").unlink()
+    slow_shop.json("sync")
+    (slow_shop.folder / "brake").touch()
+    with slow_shop.spawn("sync", "--rebuild") as process:
+        try:
+            [reason] = until(lambda: reasons(slow_shop.json("status")["sources"]["articles"]))
+        finally:
+            (slow_shop.folder / "brake").unlink()
+        assert reason.startswith("run 2 has got no further since ") and process.wait() == 0
+    assert slow_shop.json("status")["sources"]["articles"]["health"] == "ok"
+
+
 def test_run_on_the_command_line_that_is_only_slow_is_no_concern(slow_shop):
     slow_shop.source["schedule"] = "every 1s"
     with slow_shop.spawn("sync") as process:

@@ -149,14 +149,20 @@ def _held_up(components: Components) -> dict[str, list[Concern]]:
 
 
 def _hanging_outside_the_service(components: Components) -> dict[str, list[Concern]]:
-    found = {}
-    for place, begun in components.ledger.history.by_kind.begun().items():
-        names = [place.removeprefix("sources.")]
-        if begun.progressed is None or time.time() - begun.progressed < patience(components.file, names):
-            continue
-        if is_locked(components, names):  # or it has died, which its outcome says
-            reason = f"run {begun.run} has got no further since {when(int(begun.progressed))}"
-            found[place] = [Concern("partial", reason, run=begun.run)]
+    file, ledger, found = components.file, components.ledger, dict[str, list[Concern]]()
+
+    def look(name: str, run: int, progressed: float) -> None:
+        if time.time() - progressed >= patience(file, [name]):
+            reason = f"run {run} has got no further since {when(int(progressed))}"
+            found.setdefault(f"sources.{name}", []).append(Concern("partial", reason, run=run))
+
+    for place, begun in ledger.history.by_kind.begun().items():
+        name = place.removeprefix("sources.")
+        if begun.progressed and is_locked(components, [name]):  # or it has died, which its outcome says
+            look(name, begun.run, begun.progressed)
+    if (progressed := ledger.facts.get("rebuild_progressed")) and (rebuild := ledger.rebuilding_run()):
+        for name in file.sources:
+            look(name, int(rebuild), float(progressed))
     return found
 
 

@@ -72,7 +72,7 @@ def run(
             components.ledger.history.by_kind.settle_dead(names)
         number = None if is_recorded else _record_start(components, names, options)
         if number is not None:
-            control = watching.enter_context(noting_progress(components, number, names, control))
+            control = watching.enter_context(noting_progress(components, number, names, options, control))
         if options.rebuild:
             components.ledger.facts.put({"rebuild": str(number or "")})
         expansions = Expansions(components, names, control, cluster, report.target)
@@ -111,7 +111,6 @@ def _record_start(components: Components, names: Sequence[str], options: Options
         number = history.begin(names, keep=components.settings.history)
         if not options.rebuild:  # it gives up its sources' locks, and the old index loses nothing if it dies
             history.by_kind.begin(number, names, options.kind)
-            history.by_kind.note_progress(number)
     return number
 
 

@@ -78,7 +78,6 @@ from indexfeed.operations.plan import plan
 from indexfeed.operations.repair import repair as repair_index
 from indexfeed.operations.vectors import add_vectors
 from indexfeed.query.explain import Explanation, explain
-from indexfeed.query.exposure.report import exposure
 from indexfeed.query.exposure.results import Exposure
 from indexfeed.query.search import Mode, filter_for, retrieve, search
 from indexfeed.sync.control.options import Control, Options
@@ -198,6 +197,8 @@ class Job:
 
     def exposure(self, query: str = "", *, sources: Sequence[str] = (), limit: int = 20) -> Exposure:
         """The documents and folders that the most people can read. With a query, among all of its hits."""
+        from indexfeed.query.exposure.report import exposure  # it brings NumPy
+
         with open_components(self._file) as components:
             return exposure(components, query, sources, limit)
 

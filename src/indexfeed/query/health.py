@@ -151,18 +151,22 @@ def _held_up(components: Components) -> dict[str, list[Concern]]:
 def _hanging_outside_the_service(components: Components) -> dict[str, list[Concern]]:
     file, ledger, found = components.file, components.ledger, dict[str, list[Concern]]()
 
-    def look(name: str, run: int, progressed: float) -> None:
-        if time.time() - progressed >= patience(file, [name]):
-            reason = f"run {run} has got no further since {when(int(progressed))}"
-            found.setdefault(f"sources.{name}", []).append(Concern("partial", reason, run=run))
+    def is_late(name: str, progressed: float) -> bool:
+        return time.time() - progressed >= patience(file, [name])
+
+    def add(name: str, run: int, progressed: float) -> None:
+        reason = f"run {run} has got no further since {when(int(progressed))}"
+        found.setdefault(f"sources.{name}", []).append(Concern("partial", reason, run=run))
 
     for place, begun in ledger.history.by_kind.begun().items():
         name = place.removeprefix("sources.")
-        if begun.progressed and is_locked(components, [name]):  # or it has died, which its outcome says
-            look(name, begun.run, begun.progressed)
-    if (progressed := ledger.facts.get("rebuild_progressed")) and (rebuild := ledger.rebuilding_run()):
+        # Without the lock it has died, which its outcome says.
+        if begun.progressed and is_late(name, begun.progressed) and is_locked(components, [name]):
+            add(name, begun.run, begun.progressed)
+    if (progressed := float(ledger.facts.get("rebuild_progressed") or 0)) and (rebuild := ledger.rebuilding_run()):
         for name in file.sources:
-            look(name, int(rebuild), float(progressed))
+            if is_late(name, progressed):
+                add(name, int(rebuild), progressed)
     return found
 
 

@@ -19,9 +19,9 @@ from indexfeed.query.exposure.population import Population
 from indexfeed.query.exposure.ranking import Ranking
 from indexfeed.query.exposure.ranks import Ranks
 from indexfeed.query.exposure.reasons import Reasons
+from indexfeed.query.exposure.request import check_request
 from indexfeed.query.exposure.results import ExposedDocument, ExposedFolder, Exposure
 from indexfeed.query.exposure.unknown_members import UnknownMembers
-from indexfeed.query.parser import parse
 
 MAX_LIMIT = 1_000_000
 _TITLES_AT_ONCE = 200
@@ -73,16 +73,6 @@ def exposure(components: Components, query: str = "", sources: Sequence[str] = (
         *_add_titles(components, report.documents),
     ]
     return report
-
-
-def check_request(components: Components, query: str, sources: Sequence[str]) -> None:
-    """Raises JobError for the mistakes that are quick to find."""
-    file = components.file
-    file.require_sources(sources, {*components.ledger.sources(), *file.sources})
-    if query:
-        parse(query)
-        if not issubclass(file.target.extension, Searchable):
-            raise file.error("target.type", f'a "{file.target.type}" target cannot be searched; leave the query out')
 
 
 def _mismatch(components: Components, sources: Sequence[str]) -> str | None:

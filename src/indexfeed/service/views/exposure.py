@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from indexfeed.job.components import Components
 from indexfeed.job.file.job_file import JobFile
 from indexfeed.query.explain import when
-from indexfeed.query.exposure.report import check_request
+from indexfeed.query.exposure.request import check_request
 from indexfeed.query.exposure.results import Exposure
 from indexfeed.query.search import search
 from indexfeed.service.live_job import LiveJob

@@ -28,8 +28,7 @@ def identity_of(file: JobFile, ledger: Ledger, name: str) -> SourceIdentity:
     table, roots = file.settings.sources[name], {}
     places = {key: ascii(table[key]) for key in _PLACES if key in table}
     places |= {key: _SECRETS.sub("", ascii(table[key])) for key in _ADDRESSES if key in table}
-    has_own_ids = any(attribute.key for attribute in section.settings.attributes.values())
-    if isinstance(section.settings, Addressed) and not has_own_ids:
+    if not section.settings.has_key_attributes() and isinstance(section.settings, Addressed):
         roots = {start: escaped(root) for start, root in section.settings.address_roots().items()}
     return SourceIdentity(name, digest([section.type, places]) if places else None, roots)
 

@@ -11,10 +11,6 @@ from indexfeed.job.file.job_file import JobFile
 from indexfeed.model.errors import IndexfeedError
 
 
-class AlreadyServed(IndexfeedError):
-    """Another process serves the job."""
-
-
 @contextmanager
 def only_service(file: JobFile) -> Iterator[None]:
     """Ensures that only one process serves the job. Two would both resume the same runs."""
@@ -23,7 +19,7 @@ def only_service(file: JobFile) -> Iterator[None]:
         make_private_folder(file.state_folder)
         lock.acquire()
     except Timeout:
-        raise AlreadyServed(f"{file.shown_path} is being served by another process already") from None
+        raise IndexfeedError(f"{file.shown_path} is being served by another process already") from None
     except OSError as error:
         raise IndexfeedError(f"cannot use {file.state_folder}: {error.strerror}") from None
     try:

@@ -17,11 +17,9 @@ from indexfeed.clients.private_folder import make_private_file
 from indexfeed.ledger.columns import short
 from indexfeed.ledger.db import tables
 from indexfeed.ledger.db.database import PAGE, Database, chunks, insert_rows
-from indexfeed.ledger.db.locks import try_lock
-from indexfeed.ledger.db.migrate import HEAD, VERSION_TABLE, migrate, stored_version
+from indexfeed.ledger.db.migrate import HEAD, VERSION_TABLE, migrate, migration_lock, stored_version
 from indexfeed.model.errors import LedgerError
 
-_MIGRATION_SECONDS = 600
 _versions = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))
 _PLACEHOLDERS: dict[Table, dict[str, Any]] = {
     tables.sources: {"name": "", "state": ""},
@@ -40,9 +38,7 @@ class Dump:
 
     def save(self, path: Path) -> str | None:
         """Writes one snapshot into a new file, and returns `format`. With no ledger yet, it is an empty one."""
-        with try_lock(self._database, "migration", _MIGRATION_SECONDS) as taken:
-            if not taken:
-                raise LedgerError("the ledger is still being upgraded by another process; try again later")
+        with migration_lock(self._database):
             version = self.format()
             self._save(path, version)
         return version

@@ -1,5 +1,7 @@
 """Brings a ledger up to this version's tables, or refuses it untouched."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import inspect
@@ -32,17 +34,20 @@ def stored_version(database: Database) -> str | None:
     return version
 
 
+@contextmanager
+def migration_lock(database: Database) -> Iterator[None]:
+    with try_lock(database, "migration", wait=600) as taken:
+        if not taken:
+            raise LedgerError("another process has been upgrading the ledger for ten minutes; try again later")
+        yield
+
+
 def migrate(database: Database) -> None:
     """Apply every missing migration, in one transaction where the database allows that."""
     from alembic import command  # slow to import, and rarely needed
     from alembic.config import Config
 
-    with try_lock(database, "migration", wait=600) as taken:
-        if not taken:
-            raise LedgerError("another process has been upgrading the ledger for ten minutes; try again later")
-        with database.write() as connection:
-            config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-            config.set_main_option(
-                "script_location", str(Path(__file__).parent.with_name("migrations")).replace("%", "%%")
-            )
-            command.upgrade(config, HEAD)
+    with migration_lock(database), database.write() as connection:
+        config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+        config.set_main_option("script_location", str(Path(__file__).parent.with_name("migrations")).replace("%", "%%"))
+        command.upgrade(config, HEAD)

@@ -56,6 +56,10 @@ class SourceSettings(Settings):
         """Whether anybody could read the source just as we do. Only then is it public without an `acl`."""
         return False
 
+    def has_key_attributes(self) -> bool:
+        """Whether its documents' ids are made from attributes, and are not the source's own."""
+        return any(attribute.key for attribute in self.attributes.values())
+
     def shape(self) -> object:
         """The settings that decide what a document looks like. When they change, every entry is fetched again."""
         return self.model_dump(mode="json", exclude=set(SourceSettings.model_fields) - {"link"})

@@ -17,7 +17,7 @@ Span: TypeAlias = Callable[[str, str | None], tuple[int, int]]
 
 def span_for(section: Section | None) -> Span:
     """`section` is None for a source that has left the job."""
-    if section is None or any(attribute.key for attribute in section.settings.attributes.values()):
+    if section is None or section.settings.has_key_attributes():
         return _in_archive
     return {"files": _in_path, "smb": _in_path, "web": _in_url, "sql": _nowhere}.get(section.type, _in_archive)
 

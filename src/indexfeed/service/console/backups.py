@@ -1,6 +1,5 @@
 """Downloading a backup, and restoring one after a look at what it holds."""
 
-import secrets
 from contextlib import ExitStack
 
 from fastapi import APIRouter, Request, Response
@@ -12,9 +11,9 @@ from indexfeed.operations.backup.restoring import require_same_job
 from indexfeed.operations.backup.workspace import file_errors, index_root, temporary_file
 from indexfeed.service import backups
 from indexfeed.service.console.backup_upload import KEPT_MINUTES, Upload, UploadForm, WaitingUploads
-from indexfeed.service.console.pages import Posted, console_router, go_to, page, took_effect
+from indexfeed.service.console.pages import Posted, console_router, go_to, page, require_csrf, took_effect
 from indexfeed.service.inputs import Served
-from indexfeed.service.refusals import Forbidden, status_of
+from indexfeed.service.refusals import status_of
 from indexfeed.service.service import Service
 
 router = console_router()
@@ -36,15 +35,14 @@ def download_backup(service: Served) -> Response:
 @_unparsed.post("/backup/restore")
 async def upload_backup(request: Request, service: Served) -> Response:
     """It changes nothing, and asks for a confirmation."""
-    file, login = service.job.file, request.state.login
+    file = service.job.file
     with ExitStack() as unless_kept:
         out = unless_kept.enter_context(temporary_file(file))
         form = UploadForm(out)
         try:
             with file_errors(file.state_folder):
                 await form.read(request)
-            if login and not secrets.compare_digest(form.csrf, login.csrf.encode()):
-                raise Forbidden("this form is from an earlier login or another site; load its page again")
+            require_csrf(request, form.csrf)
             upload = Upload(out, form.file_name)
             contents = await run_in_threadpool(_verified, service, upload)
         except IndexfeedError as error:

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from markupsafe import Markup
 
 from indexfeed.model.content.standard_fields import as_text
-from indexfeed.model.counting import counted as counted
+from indexfeed.model.counting import counted
 
 _LINKABLE = re.compile(r"(?i)(?:https?|ftp|file|smb)://[^\0-\x1f]*")
 _COMMAND_HINT = re.compile(r" \(`(?:--|indexfeed )[^()]*`\)")
@@ -49,6 +49,11 @@ def prose(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(pieces))
 
 
+def capitalised(text: str) -> str:
+    """Unlike `capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def is_linkable(url: object) -> bool:
     return isinstance(url, str) and bool(_LINKABLE.fullmatch(url))
 
@@ -63,4 +68,6 @@ def address(path: str, **query: object) -> str:
     return f"{path}?{urlencode(pairs, doseq=True, errors='replace')}" if pairs else path
 
 
-FILTERS = {one.__name__: one for one in (number, counted, duration, relative, snippet, prose, segment, as_text)}
+FILTERS = {
+    one.__name__: one for one in (number, counted, duration, relative, snippet, prose, capitalised, segment, as_text)
+}

@@ -60,14 +60,18 @@ def took_effect(request: Request) -> None:
     request.state.took_effect = True
 
 
+def require_csrf(request: Request, sent: bytes) -> None:
+    login = request.state.login
+    if login and not secrets.compare_digest(sent, login.csrf.encode()):
+        raise Forbidden("this form is from an earlier login or another site; load its page again")
+
+
 async def _posted(request: Request) -> dict[str, str]:
     if request.method != "POST":
         return {}
     form = await request.form(max_files=1, max_part_size=_LONGEST_FIELD)
     sent = {name: escaped(value) for name, value in form.items() if isinstance(value, str)}
-    login = request.state.login
-    if login and not secrets.compare_digest(sent.get("csrf", "").encode(), login.csrf.encode()):
-        raise Forbidden("this form is from an earlier login or another site; load its page again")
+    require_csrf(request, sent.get("csrf", "").encode())
     return sent
 
 

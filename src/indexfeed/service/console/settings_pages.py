@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from fastapi import Request, Response, UploadFile
 from xxhash import xxh3_128_hexdigest
 
+from indexfeed.model.counting import counted
 from indexfeed.model.errors import IndexfeedError, describe
 from indexfeed.operations.check import Check
-from indexfeed.service.console.formats import counted
 from indexfeed.service.console.pages import Posted, console_router, go_to, page
 from indexfeed.service.editing import mistakes
 from indexfeed.service.editing.alias_tables import EXAMPLES, Choices, Upload

@@ -212,7 +212,7 @@ class TreeSettings(Filter, SourceSettings):
         return includes, excludes
 
     def ids_are_paths(self) -> bool:
-        return not any(attribute.key for attribute in self.attributes.values())
+        return not self.has_key_attributes()
 
     def address_roots(self) -> dict[str, str]:
         return {f"{name}/" if name else "": root.written().rstrip("/") + "/" for name, root in self.path.items()}

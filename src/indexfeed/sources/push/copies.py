@@ -7,7 +7,7 @@ from contextlib import closing
 
 from indexfeed.clients.private_folder import make_private_file
 from indexfeed.model.errors import SourceError
-from indexfeed.sources.push.inbox import Inbox
+from indexfeed.sources.push.inbox import Inbox, ensure_identity
 
 _COLUMNS = "id, version, acl, packed, data"
 # Within one second, only the stamps can tell which of two pushes came later.
@@ -27,8 +27,7 @@ def save(inbox: Inbox, copy: Inbox) -> int:
     """Writes one snapshot into `copy`, which is new, and returns how many documents it has."""
     with inbox.connect(create=True) as database:
         assert database
-        if not _identity(database, "main"):
-            database.execute(f"PRAGMA application_id = {secrets.randbelow(2**31 - 1) + 1}")
+        ensure_identity(database)
         database.execute("COMMIT")
         make_private_file(copy.path)
         database.execute("VACUUM INTO ?", (str(copy.path),))

@@ -52,8 +52,7 @@ class Inbox:
                 [(stamp, now, *item) for item in items],
             )
             [(last,)] = database.execute("SELECT max(sequence) FROM item")
-            if database.execute("PRAGMA application_id").fetchone() == (0,):
-                database.execute(f"PRAGMA application_id = {secrets.randbelow(2**31 - 1) + 1}")
+            ensure_identity(database)
             database.execute("INSERT INTO push VALUES (?, ?, ?)", (last, stamp, now))
             database.execute("DELETE FROM item WHERE version IS NULL AND moment < ?", (now - _DELETES_KEPT_SECONDS,))
             database.execute("DELETE FROM push WHERE moment < ?", (now - _DELETES_KEPT_SECONDS,))
@@ -137,3 +136,9 @@ class Inbox:
                 yield database if create or found else None
         except (sqlite3.Error, OSError) as error:
             raise SourceError(f"the pushed documents in {self.path} cannot be used: {error}") from None
+
+
+def ensure_identity(database: sqlite3.Connection) -> None:
+    """Gives an inbox that has none the random number which it shares with its copies."""
+    if database.execute("PRAGMA application_id").fetchone() == (0,):
+        database.execute(f"PRAGMA application_id = {secrets.randbelow(2**31 - 1) + 1}")

@@ -31,7 +31,7 @@ class Answer:
 def why_no_look_up(section: Section) -> str | None:
     """Why this source cannot read single items, if it cannot."""
     attributes = section.settings.attributes.values()
-    if any(one.key for one in attributes):
+    if section.settings.has_key_attributes():
         return "its ids are made from key attributes"
     if issubclass(section.extension, LooksUp):
         extension: type[LooksUp] = section.extension

@@ -67,7 +67,7 @@ def remove_documents(
         index = open_index(folder)
         assert index
         snapshot, writer = Snapshot(index), index.writer(_HEAP_BYTES, 1)
-        fields = ("key", "passage_of") if snapshot.layout().has_passages else ("key",)
+        fields = snapshot.layout().key_fields
         try:
             for records in snapshot.records(snapshot.term("job", job).and_must_match(snapshot.term("source", source))):
                 if keys := [key_prefix(job, source) + id for id in choose(records)]:

@@ -66,6 +66,11 @@ class Layout(msgspec.Struct):
     has_vector_keys: bool = False
     """Passages get their keys from when a job with an embedder first writes."""
 
+    @property
+    def key_fields(self) -> tuple[str, ...]:
+        """The fields in which a document's key finds it and its passages."""
+        return ("key", "passage_of") if self.has_passages else ("key",)
+
     def path(self, place: FieldLocation) -> int:
         if place.path is None:
             place.path, self.paths = self.paths, self.paths + 1

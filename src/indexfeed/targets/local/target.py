@@ -120,7 +120,7 @@ class LocalTarget(
         with self._reading() as snapshot:
             if snapshot is None:
                 return False
-            fields = ("key", "passage_of") if snapshot.layout().has_passages else ("key",)
+            fields = snapshot.layout().key_fields
             return any(snapshot.searcher.doc_freq(field, key) for key in keys for field in fields)
 
     def holdings(self, source: str) -> Iterator[Sequence[Holding]]:

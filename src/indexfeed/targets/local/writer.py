@@ -204,7 +204,7 @@ class Writer:
         if not keys:
             return
         self._removed += len(keys)
-        for field in ("key", "passage_of") if self._layout.has_passages else ("key",):
+        for field in self._layout.key_fields:
             if self._removed > _MOST_REMOVED_ONE_BY_ONE:
                 self._writer.delete_documents_by_query(tantivy.Query.term_set_query(self._schema, field, keys))
             else:

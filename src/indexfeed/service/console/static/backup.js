@@ -1,6 +1,6 @@
 "use strict";
 
-// An upload or a restore can take minutes. The button shows that, and console.js ignores a busy form's next click.
+// An upload or a restore can take minutes. The button shows that.
 addEventListener("submit", (event) => {
   if ("slow" in event.target.dataset && !event.defaultPrevented) {
     event.target.ariaBusy = event.target.querySelector("button").ariaBusy = "true";
